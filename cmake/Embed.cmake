@@ -1,0 +1,16 @@
+# ndtune_embed(TARGET NAME BASE FILE...) compiles files into TARGET. "embedded/NAME.h" then declares
+# ndtune::embedded::NAME(), which lists them in the order given, named relative to BASE.
+function(ndtune_embed target name base)
+  set(folder ${CMAKE_BINARY_DIR}/generated/embedded)
+  set(entries "")
+  foreach(file IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(RELATIVE_PATH relative ${base} ${file})
+    file(READ ${file} content)
+    string(APPEND entries "{\"${relative}\", R\"ndtune_file(${content})ndtune_file\"},\n")
+  endforeach()
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.h.in ${folder}/${name}.h @ONLY)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in ${folder}/${name}.cpp @ONLY)
+  target_sources(${target} PRIVATE ${folder}/${name}.cpp)
+  target_include_directories(${target} PRIVATE ${CMAKE_BINARY_DIR}/generated)
+endfunction()

@@ -1,0 +1,11 @@
+ndtune_layer(ndtune_spec SOURCES spec/*.cpp USES OpenSSL::Crypto)
+ndtune_layer(ndtune_protocol SOURCES protocol/*.cpp USES ndtune_spec)
+ndtune_layer(ndtune_opencl SOURCES opencl/*.cpp USES ndtune_spec OpenCL::OpenCL)
+
+ndtune_layer(ndtune_worker SOURCES worker/*.cpp USES ndtune_protocol ndtune_opencl)
+ndtune_embed(ndtune_worker toolkit ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/worker/toolkit.cl)
+
+ndtune_layer(ndtune_search SOURCES search/*.cpp USES ndtune_spec)
+target_link_libraries(ndtune_search PRIVATE Eigen3::Eigen)
+
+ndtune_layer(ndtune_tuner SOURCES *.cpp pool/*.cpp USES ndtune_search ndtune_protocol)

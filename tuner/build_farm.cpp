@@ -1,0 +1,92 @@
+#include "tuner/build_farm.h"
+
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+
+std::string BuildFarm::key(const Config& config) const {
+  return build_options(config, assignment_.package.kernel.manifest);
+}
+
+bool BuildFarm::has_room() const {
+  const std::scoped_lock lock(mutex_);
+  return pending_ <= capacity_;
+}
+
+bool BuildFarm::is_pending(const Config& config) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = builds_.find(key(config));
+  return found != builds_.end() && !found->second;
+}
+
+std::optional<Trial> BuildFarm::failure(const Config& config) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = builds_.find(key(config));
+  if (found == builds_.end()) return std::nullopt;
+  const std::optional<Trial>& built = found->second;
+  return built && !built->ok() ? built : std::nullopt;
+}
+
+void BuildFarm::submit(const Config& config) {
+  const std::scoped_lock lock(mutex_);
+  if (!builds_.try_emplace(key(config)).second) return;
+  queue_.push_back(config);
+  // Starting a builder takes about as long as two builds, so a few programs get none.
+  if (++pending_ > builders_.size() + 2 ||
+      (builds_.size() > capacity_ && pending_ > builders_.size())) {
+    if (builders_.size() < capacity_)
+      builders_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  }
+  changed_.notify_all();
+}
+
+void BuildFarm::build_next(Station& station, std::unique_lock<std::mutex>& lock) {
+  const Config config = std::move(queue_.front());
+  queue_.pop_front();
+  lock.unlock();
+  std::optional<Trial> built;
+  std::exception_ptr error;
+  try {
+    built = station.build(config);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  changed_.notify_all();
+  if (error) {
+    queue_.push_front(config);
+    std::rethrow_exception(error);
+  }
+  builds_[key(config)] = std::move(built);
+  --pending_;
+  news_ = true;
+}
+
+void BuildFarm::work(const std::stop_token& stop) {
+  Station station(assignment_, stop);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  bool counted = false;
+  try {
+    station.open();
+    lock.lock();
+    ++ready_builders_;
+    counted = true;
+    while (changed_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
+      build_next(station, lock);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // A builder that cannot run, for want of device memory say, leaves its work to the others.
+  }
+  if (counted) --ready_builders_;
+}
+
+void BuildFarm::await(Station& helper, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const auto unattended = [&] { return !queue_.empty() && ready_builders_ < 2; };
+  if (!changed_.wait(lock, stop, [&] { return news_ || pending_ == 0 || unattended(); }))
+    throw Stopped();
+  if (!news_ && unattended()) build_next(helper, lock);
+  news_ = false;
+}
+
+}  // namespace ndtune

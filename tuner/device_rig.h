@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+
+#include "tuner/build_farm.h"
+#include "tuner/station.h"
+
+namespace ndtune {
+
+/// A real device, through worker processes.
+///
+/// A GPU has one measuring worker, fed by builders. On a CPU device building would spoil the
+/// timing, and drivers compile again for each local size. So there, several workers build and check
+/// a batch side by side, and then each times its share with the host to itself.
+class DeviceRig final : public Rig {
+ public:
+  DeviceRig(const Assignment& assignment, const std::stop_token& stop);
+
+  Trial establish(const Size& size, const Config& reference) override;
+  Trial check(const Config& config, Order order) override;
+  std::vector<Trial> screen(const std::vector<Config>& batch, double best_us,
+                            Journal& journal) override;
+  std::optional<Timings> time(const std::vector<Config>& configs, std::size_t rounds) override;
+  [[nodiscard]] std::size_t width() const override { return stations_.size(); }
+
+  [[nodiscard]] bool overlaps_builds() const override { return !cpu_; }
+  [[nodiscard]] bool has_idle_builder() const override {
+    return !cpu_ && (!farm_ || farm_->has_room());
+  }
+  void start_build(const Config& config) override;
+  [[nodiscard]] bool is_building(const Config& config) const override {
+    return farm_ && farm_->is_pending(config);
+  }
+  void await_build() override { farm_->await(stations_.front(), stop_); }
+  void abandon_builds() override { farm_.reset(); }
+
+ private:
+  Trial first_launch(Station& station, const Config& config, double best_us, Journal& journal);
+  void estimate(Station& station, Trial& trial, double best_us) const;
+
+  Assignment assignment_;
+  std::stop_token stop_;
+  bool cpu_;
+  std::deque<Station> stations_;
+  std::optional<BuildFarm> farm_;
+  std::mutex mutex_;
+  std::map<std::string, Trial> unbuildable_;
+  std::map<std::string, const Station*> homes_;  ///< the last station that built each program
+  double slowest_us_ = 0;                        ///< of the launches that `check` has seen
+};
+
+}  // namespace ndtune

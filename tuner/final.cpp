@@ -1,0 +1,110 @@
+#include "tuner/final.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/search/statistics.h"
+
+namespace ndtune {
+namespace {
+
+constexpr std::size_t kFirstRounds = 3;
+constexpr std::size_t kLeastRounds = 9;
+constexpr std::size_t kMostRounds = 600;
+
+double time_of(const Contender* contender) { return typical(contender->samples); }
+
+}  // namespace
+
+Final::Final(Rig& rig, std::vector<Contender> contenders, const FinalRules& rules)
+    : rig_(rig), contenders_(std::move(contenders)), rules_(rules) {
+  double round_us = 0;
+  for (const Contender& contender : contenders_) round_us += contender.trial.time_us;
+  bool playing = play(Seconds(1e-6 * round_us * kFirstRounds) < rules.limit ? kFirstRounds : 1);
+  while (playing && rounds_ < kMostRounds && (rounds_ < kLeastRounds || !decided())) {
+    const Seconds left =
+        (rounds_ < kLeastRounds ? std::max(rules.limit, rules.allowance) : rules.allowance) -
+        elapsed_;
+    const double affordable = left / std::max(per_round_, Seconds(1e-6));
+    const std::size_t wanted =
+        rounds_ < kLeastRounds ? kLeastRounds - rounds_ : std::min(rounds_, kMostRounds - rounds_);
+    playing = affordable >= 1 &&
+              play(static_cast<std::size_t>(std::min(static_cast<double>(wanted), affordable)));
+  }
+}
+
+bool Final::play(std::size_t rounds) {
+  const std::vector<const Contender*> ranked = ranking({});
+  std::vector<Contender*> players;
+  std::vector<Config> configs;
+  for (Contender& contender : contenders_) {
+    if (!contender.trial.ok() || contender.samples.size() < rounds_) continue;
+    // One that is far behind has been measured well enough, and would use up most of the time.
+    if (rounds_ >= kFirstRounds &&
+        std::ranges::min(contender.samples) > 1.5 * time_of(ranked.front()))
+      continue;
+    players.push_back(&contender);
+    configs.push_back(contender.trial.config);
+  }
+  if (players.empty()) return false;
+  const auto timings = rig_.time(configs, rounds);
+  if (!timings) {
+    find_culprit(players, rounds);
+    return play(rounds);
+  }
+  for (std::size_t i = 0; i < players.size(); ++i) {
+    std::ranges::copy(timings->samples[i], std::back_inserter(players[i]->samples));
+  }
+  rounds_ += rounds;
+  elapsed_ += timings->elapsed;
+  foreign_ += timings->foreign;
+  per_round_ = timings->elapsed / static_cast<double>(rounds);
+  return true;
+}
+
+/// Always fails at least one, so that the final ends. If none fails alone, that is the last.
+void Final::find_culprit(const std::vector<Contender*>& suspects, std::size_t rounds) {
+  const auto found = std::ranges::find_if(suspects, [&](const Contender* suspect) {
+    return suspect == suspects.back() || !rig_.time({suspect->trial.config}, rounds);
+  });
+  (*found)->trial.outcome = Outcome::crashed;
+  (*found)->trial.detail = "it passed once, then crashed or hung when it was measured again";
+}
+
+bool Final::decided() const {
+  const std::vector<const Contender*> ranked = ranking({});
+  return std::ranges::all_of(ranked, [&](const Contender* other) {
+    if (other == ranked.front() || other->samples.size() < rounds_) return true;
+    const Advantage lead = advantage(ranked.front()->samples, other->samples);
+    return lead.surely_above(rules_.bar) || lead.margin < rules_.bar;
+  });
+}
+
+std::vector<const Contender*> Final::ranking(const std::vector<Config>& holders) const {
+  std::vector<const Contender*> ranked;
+  for (const Contender& contender : contenders_) {
+    if (contender.trial.ok() && !contender.samples.empty()) ranked.push_back(&contender);
+  }
+  std::ranges::stable_sort(ranked, {}, time_of);
+  for (const Config& config : holders) {
+    const auto holder =
+        std::ranges::find(ranked, config, [](const Contender* c) { return c->trial.config; });
+    if (holder == ranked.end()) continue;
+    const auto winner = std::find_if(ranked.begin(), holder, [&](const Contender* challenger) {
+      // With few rounds the test can prove nothing, so a wide gap counts by itself.
+      return advantage(challenger->samples, (*holder)->samples).surely_above(rules_.bar) ||
+             std::ranges::min((*holder)->samples) >
+                 (rounds_ < kLeastRounds ? 1.25 : 1.5) * time_of(challenger);
+    });
+    std::rotate(ranked.begin(), winner, winner + 1);
+    break;
+  }
+  return ranked;
+}
+
+double Final::foreign_load() const {
+  // The host counts busy time in ticks of 10 ms.
+  return std::max(foreign_ - Seconds(0.01), Seconds(0)) / std::max(elapsed_, Seconds(1e-3));
+}
+
+}  // namespace ndtune

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "tuner/rig.h"
+
+namespace ndtune {
+
+struct Contender {
+  Trial trial;                       ///< ok, unless it failed in the final
+  std::vector<double> samples = {};  ///< one per round, until it fell far behind
+};
+
+struct FinalRules {
+  Seconds allowance;  ///< after the rounds that any verdict needs, no more time than this
+  Seconds limit;      ///< not even those, past this
+  double bar = 0;     ///< the least relative gain that is worth a change
+};
+
+/// Measures checked configurations against each other in interleaved rounds, until the order at the
+/// top is clear or time is up.
+class Final {
+ public:
+  Final(Rig& rig, std::vector<Contender> contenders, const FinalRules& rules);
+
+  /// Those that survived, the winner first and the rest by time. The first holder that is left
+  /// stays ahead of any that does not beat it by more than both the noise and the bar.
+  [[nodiscard]] std::vector<const Contender*> ranking(const std::vector<Config>& holders) const;
+  [[nodiscard]] std::vector<Contender>& contenders() { return contenders_; }
+  /// The share of the device that other programs were seen to take meanwhile.
+  [[nodiscard]] double foreign_load() const;
+
+ private:
+  /// False if none is left to time.
+  bool play(std::size_t rounds);
+  void find_culprit(const std::vector<Contender*>& suspects, std::size_t rounds);
+  [[nodiscard]] bool decided() const;
+
+  Rig& rig_;
+  std::vector<Contender> contenders_;
+  FinalRules rules_;
+  std::size_t rounds_ = 0;
+  Seconds elapsed_{0};
+  Seconds foreign_{0};
+  Seconds per_round_{0};
+};
+
+}  // namespace ndtune

@@ -1,0 +1,186 @@
+#include "tuner/pool/worker_process.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <map>
+
+namespace ndtune {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct Pipe {
+  Descriptor read, write;
+};
+
+/// Both ends lie above the numbers that the child's descriptors take, so that none is overwritten.
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+  const auto raised = [](Descriptor low) {
+    return Descriptor(fcntl(low.get(), F_DUPFD_CLOEXEC, kReplyFd + 1));
+  };
+  return {raised(Descriptor(ends[0])), raised(Descriptor(ends[1]))};
+}
+
+std::vector<std::string> environment_for(const WorkerSetup& setup,
+                                         const std::string& driver_library) {
+  // The user's own choice of caches stands.
+  std::map<std::string, std::string> variables{{"POCL_CACHE_DIR", setup.cache / "pocl"},
+                                               {"CUDA_CACHE_PATH", setup.cache / "cuda"}};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const auto equals = text.find('=');
+    if (!text.starts_with("NDTUNE_"))
+      variables[std::string(text.substr(0, equals))] = text.substr(equals + 1);
+  }
+  // ocl-icd reads the first and the Khronos loader the second.
+  variables["OCL_ICD_VENDORS"] = variables["OCL_ICD_FILENAMES"] = driver_library;
+  std::vector<std::string> entries;
+  entries.reserve(variables.size());
+  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
+}  // namespace
+
+WorkerProcess::WorkerProcess(const WorkerSetup& setup, const std::string& driver_library) {
+  Pipe requests = make_pipe();
+  Pipe replies = make_pipe();
+  Pipe errors = make_pipe();
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, errors.write.get(), STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, requests.read.get(), kRequestFd);
+  posix_spawn_file_actions_adddup2(&actions, replies.write.get(), kReplyFd);
+  posix_spawn_file_actions_addclosefrom_np(&actions, kReplyFd + 1);
+
+  // Its own group keeps a terminal's Ctrl-C from it, and lets one signal end its children too.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+
+  std::vector<std::string> arguments{"ndtune", "worker"};
+  std::vector<std::string> environment = environment_for(setup, driver_library);
+  const int error = posix_spawn(&pid_, setup.executable.c_str(), &actions, &attributes,
+                                pointers_to(arguments).data(), pointers_to(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start a worker");
+
+  requests_ = std::move(requests.write);
+  replies_ = std::move(replies.read);
+  errors_ = std::move(errors.read);
+  for (const Descriptor* end : {&requests_, &replies_, &errors_})
+    fcntl(end->get(), F_SETFL, O_NONBLOCK);
+}
+
+WorkerProcess::~WorkerProcess() {
+  kill();
+  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+void WorkerProcess::kill() {
+  if (!std::exchange(killed_, true)) ::kill(-pid_, SIGKILL);
+}
+
+bool WorkerProcess::alive() const {
+  pollfd replies{replies_.get(), 0, 0};
+  return !killed_ && poll(&replies, 1, 0) == 0;
+}
+
+Seconds WorkerProcess::cpu_time() const {
+  clockid_t clock{};
+  timespec used{};
+  if (clock_getcpuclockid(pid_, &clock) == 0) clock_gettime(clock, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
+void WorkerProcess::drain_errors() {
+  constexpr std::size_t kKept = 600;
+  std::array<char, 65536> chunk;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const ssize_t count = read(errors_.get(), chunk.data(), chunk.size());
+  if (count == 0) errors_ = Descriptor();
+  if (count <= 0) return;
+  last_words_.append(chunk.data(), static_cast<std::size_t>(count));
+  last_words_.erase(0, last_words_.size() - std::min(last_words_.size(), kKept));
+}
+
+std::string WorkerProcess::cause_of_death() {
+  kill();
+  siginfo_t end{};
+  waitid(P_PID, static_cast<id_t>(pid_), &end, WEXITED | WNOWAIT);
+  drain_errors();
+  const std::string how =
+      end.si_code == CLD_EXITED
+          ? fmt::format("exit status {}", end.si_status)
+          : std::string(sigdescr_np(end.si_status) != nullptr ? sigdescr_np(end.si_status)
+                                                              : "a signal");
+  return fmt::format("the driver's process died ({}){}{}", how, last_words_.empty() ? "" : ": ",
+                     trim(last_words_));
+}
+
+Json WorkerProcess::call(const Json& request, Seconds limit, const std::stop_token& stop) {
+  constexpr int kGlanceMs = 20;
+  struct Trace {
+    std::string op;
+    int pid;
+    Clock::time_point t = Clock::now();
+    ~Trace() {
+      static const auto t0 = t;
+      if (getenv("K_TRACE"))
+        fmt::print(stderr, "T {:.4f} {:.4f} {} {}\n", Seconds(t - t0).count(),
+                   Seconds(Clock::now() - t).count(), pid, op);
+    }
+  } trace{request.at("op").get<std::string>() + " " + request.value("form", ""), pid_};  // TRACE
+  const auto deadline = Clock::now() + limit;
+  bool gave_up = false;
+  const auto await = [&](const Descriptor& end, short event) {
+    return [&, event] {
+      while (!stop.stop_requested() && Clock::now() < deadline) {
+        std::array<pollfd, 2> watched{{{end.get(), event, 0}, {errors_.get(), POLLIN, 0}}};
+        poll(watched.data(), watched.size(), kGlanceMs);
+        if (watched[1].revents != 0) drain_errors();
+        if (watched[0].revents != 0) return true;
+      }
+      gave_up = true;
+      return false;
+    };
+  };
+  last_words_.clear();
+  std::optional<Json> reply;
+  if (send_message(requests_.get(), request, await(requests_, POLLOUT))) {
+    reply = receive_message(replies_.get(), await(replies_, POLLIN));
+  }
+  if (reply && !reply->contains("error")) return std::move(*reply);
+  kill();
+  if (reply) throw std::runtime_error(reply->at("error").get<std::string>());
+  if (stop.stop_requested()) throw Stopped();
+  if (gave_up)
+    throw WorkerLost(Outcome::timeout,
+                     fmt::format("it did not finish within {:.3g} s", limit.count()));
+  throw WorkerLost(Outcome::crashed, cause_of_death());
+}
+
+}  // namespace ndtune

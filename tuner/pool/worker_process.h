@@ -1,0 +1,66 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+
+#include "tuner/protocol/channel.h"
+
+namespace ndtune {
+
+/// Thrown out of any wait whose stop token fires.
+class Stopped : public std::runtime_error {
+ public:
+  Stopped() : std::runtime_error("stopped") {}
+};
+
+/// The worker died, or was killed for passing its deadline.
+class WorkerLost : public std::runtime_error {
+ public:
+  WorkerLost(Outcome outcome, const std::string& detail)
+      : std::runtime_error(detail), outcome_(outcome) {}
+  [[nodiscard]] Outcome outcome() const { return outcome_; }
+
+ private:
+  Outcome outcome_;
+};
+
+struct WorkerSetup {
+  std::filesystem::path executable;  ///< run as `executable worker`
+  std::filesystem::path cache;       ///< for our binaries and the drivers' own
+};
+
+/// A freshly spawned process that loads one OpenCL driver. It inherits nothing but its pipes, and
+/// ends when this object or this process does. Not thread-safe. SIGPIPE must be ignored.
+class WorkerProcess {
+ public:
+  /// Throws std::system_error.
+  WorkerProcess(const WorkerSetup& setup, const std::string& driver_library);
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess();
+
+  /// Throws WorkerLost, Stopped, or std::runtime_error if the worker reports a broken environment.
+  /// After any of them the worker is dead.
+  Json call(const Json& request, Seconds limit, const std::stop_token& stop);
+
+  /// Does not wait, so that many workers can give up their contexts at once.
+  void kill();
+  [[nodiscard]] bool alive() const;
+  [[nodiscard]] Seconds cpu_time() const;
+
+ private:
+  /// Keeps the end of what the worker writes to standard error.
+  void drain_errors();
+  [[nodiscard]] std::string cause_of_death();
+
+  pid_t pid_ = 0;
+  bool killed_ = false;
+  Descriptor requests_, replies_, errors_;
+  std::string last_words_;
+};
+
+}  // namespace ndtune

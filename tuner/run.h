@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include "tuner/rig.h"
+#include "tuner/search/strategy.h"
+#include "tuner/spec/device.h"
+#include "tuner/spec/result.h"
+
+namespace ndtune {
+
+/// One tuning run: one kernel version, one device, one size.
+struct RunRequest {
+  Size size;
+  Seconds budget{30};
+  bool exhaustive = false;
+  std::optional<Result> incumbent = {};
+  std::vector<Trial> earlier = {};  ///< of this same run, before it was interrupted
+  std::vector<Prior> priors = {};
+  std::uint32_t seed = 1;
+
+  /// Measure the incumbent and its rivals first, and search only if something has changed.
+  bool recheck = false;
+  /// Throw Disturbed instead of publishing what was measured beside other work.
+  bool needs_quiet = false;
+  /// Take an incumbent that is steadily slower than it was as a lasting change, not as other work.
+  bool accept_slowdown = false;
+};
+
+/// Other work is using the device.
+class Disturbed : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Finds the fastest configuration whose output is right. A reference that does not build, is wrong
+/// or crashes gives a broken result. Throws InputError if the size cannot be tuned, and whatever
+/// the rig throws.
+Result tune(Rig& rig, const Manifest& manifest, const Device& device, const RunRequest& request,
+            Journal& journal);
+
+}  // namespace ndtune

@@ -1,0 +1,177 @@
+#include "tuner/spec/answer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/spec/error.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+namespace {
+
+/// Orders sizes as their distance does, without a logarithm for each.
+double size_ratio(const Size& a, const Size& b) {
+  double ratio = 1;
+  for (std::size_t d = 0; d < a.size(); ++d) {
+    const auto [low, high] = std::minmax(a[d], b[d]);
+    ratio *= std::max(static_cast<double>(high), 0.5) / std::max(static_cast<double>(low), 0.5);
+  }
+  return ratio;
+}
+
+Json write_extent(const Extent& extent, std::size_t dimensions) {
+  return Size(extent.begin(), extent.begin() + static_cast<std::ptrdiff_t>(dimensions));
+}
+
+Json write_launches(const Manifest& manifest, const Plan& plan) {
+  Json launches = Json::array();
+  for (std::size_t i = 0; i < plan.launches.size(); ++i) {
+    const Launch& launch = plan.launches[i];
+    Json& json = launches.emplace_back();
+    json["entry"] = manifest.stages[i].entry;
+    json["global"] = write_extent(launch.global, launch.dimensions);
+    json["local"] = launch.local ? write_extent(*launch.local, launch.dimensions) : Json();
+    if (plan.launches.size() == 1) break;
+    for (const std::size_t arg : manifest.stages[i].args)
+      json["args"].push_back(manifest.args[arg].name);
+  }
+  return launches;
+}
+
+/// Adds what the caller cannot know from the size alone.
+void write_arguments(const Manifest& manifest, const Plan& plan, Json& json) {
+  Json counts = Json::object();
+  Json values = Json::object();
+  for (std::size_t i = 0; i < manifest.args.size(); ++i) {
+    const Arg& arg = manifest.args[i];
+    if (!manifest.follows_settings(arg)) continue;
+    if (arg.kind != Arg::Kind::scalar) counts[arg.name] = plan.counts[i];
+    Json components;
+    for (const Number& number : arg.value) {
+      std::visit(
+          [&]<typename T>(const T& value) {
+            if constexpr (std::is_same_v<T, Expression>) {
+              components.push_back(value.evaluate(plan.bindings).value_or(0));
+            } else {
+              components.push_back(value);
+            }
+          },
+          number);
+    }
+    if (!components.empty()) values[arg.name] = components.size() == 1 ? components[0] : components;
+  }
+  json["counts"] = std::move(counts);
+  if (!values.empty()) json["values"] = std::move(values);
+}
+
+}  // namespace
+
+double size_distance(const Size& a, const Size& b) { return std::log(size_ratio(a, b)); }
+
+const char* match_name(Answer::Match match) {
+  constexpr std::array kNames{"exact", "nearest", "default"};
+  return kNames[static_cast<std::size_t>(match)];
+}
+
+ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
+                         std::vector<Result> results)
+    : kernel_(std::move(kernel)), device_(std::move(device)), results_(std::move(results)) {
+  std::ranges::sort(results_, {}, &Result::size);
+}
+
+const Result* ResultTable::find(const Size& size) const {
+  const auto found = std::ranges::lower_bound(results_, size, {}, &Result::size);
+  return found != results_.end() && found->size == size ? &*found : nullptr;
+}
+
+std::optional<Answer> ResultTable::offer(const Size& size, const Result& result,
+                                         const Finalist& finalist) const {
+  auto plan = plan_launch(kernel_->manifest, device_.limits, size, finalist.config,
+                          finalist.own_local_bytes);
+  if (!plan) return std::nullopt;
+  const bool exact = size == result.size;
+  return Answer{.match = exact ? Answer::Match::exact : Answer::Match::nearest,
+                .size = size,
+                .config = finalist.config,
+                .plan = std::move(*plan),
+                .result = &result,
+                .finalist = &finalist,
+                .verified = exact && result.verdict == Result::Verdict::verified,
+                .stale = result.driver != device_.driver};
+}
+
+std::optional<Answer> ResultTable::nearest(const Size& size) const {
+  std::vector<std::pair<double, const Result*>> ranked;
+  ranked.reserve(results_.size());
+  for (const Result& result : results_) ranked.emplace_back(size_ratio(size, result.size), &result);
+  // The nearest usually serves, so a heap beats a full sort.
+  std::ranges::make_heap(ranked, std::greater{});
+  for (; !ranked.empty(); ranked.pop_back()) {
+    std::ranges::pop_heap(ranked, std::greater{});
+    const Result& result = *ranked.back().second;
+    for (const Finalist& finalist : result.finalists) {
+      if (!finalist.portable) continue;
+      if (auto found = offer(size, result, finalist)) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+void ResultTable::refuse_if_broken(const Result& result) const {
+  if (result.verdict != Result::Verdict::broken || result.driver != device_.driver) return;
+  fail(Fault::unusable, "{} has no launch that is known to work on {}: at {}, {}",
+       kernel_->manifest.name, device_.id, format_size(result.size, kernel_->manifest),
+       result.warning);
+}
+
+Answer ResultTable::answer(const Size& size) const {
+  if (const Result* exact = find(size)) {
+    refuse_if_broken(*exact);
+    if (!exact->finalists.empty()) {
+      if (auto found = offer(size, *exact, exact->finalists.front())) return std::move(*found);
+    }
+  }
+  if (auto found = nearest(size)) return std::move(*found);
+  if (std::ranges::all_of(results_, [](const Result& r) { return r.finalists.empty(); })) {
+    for (const Result& result : results_) refuse_if_broken(result);
+  }
+  return default_answer(size);
+}
+
+Answer ResultTable::default_answer(const Size& size) const {
+  Answer answer;
+  answer.size = size;
+  answer.config = require_default(kernel_->manifest, device_, size);
+  answer.plan =
+      plan_launch(kernel_->manifest, device_.limits, size, answer.config).value_or(Plan{});
+  return answer;
+}
+
+Json ResultTable::write_answer(const Answer& answer) const {
+  const Manifest& manifest = kernel_->manifest;
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(16);  // growing would copy every member
+  json["kernel"] = manifest.name;
+  json["device"] = device_.id;
+  json["size"] = write_size(answer.size, manifest);
+  json["match"] = match_name(answer.match);
+  json["verified"] = answer.verified;
+  json["stale"] = answer.stale;
+  json["params"] = std::move(write_config(answer.config, manifest)["params"]);
+  json["options"] = build_options(answer.config, manifest);
+  json["launches"] = write_launches(manifest, answer.plan);
+  write_arguments(manifest, answer.plan, json);
+  json["source_hash"] = kernel_->source_hash;
+  json["measured"] = nullptr;
+  if (const Result* result = answer.result) {
+    json["measured"] = {{"size", write_size(result->size, manifest)},
+                        {"time_us", answer.finalist->time_us},
+                        {"default_time_us", result->default_time_us},
+                        {"at", format_timestamp(result->at)}};
+    if (result->pinned) json["pinned"] = true;
+    if (!result->warning.empty()) json["warning"] = result->warning;
+  }
+  return json;
+}
+
+}  // namespace ndtune

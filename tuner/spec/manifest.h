@@ -1,0 +1,119 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tuner/spec/element_type.h"
+#include "tuner/spec/expression.h"
+#include "tuner/spec/json.h"
+
+namespace ndtune {
+
+inline constexpr std::size_t kMostSizeVariables = 8;
+inline constexpr std::size_t kMostStages = 8;
+inline constexpr std::size_t kMostArgs = 128;
+
+/// A value for each size variable, in the manifest's order.
+using Size = std::vector<std::int64_t>;
+
+/// A work size. Unused dimensions are 1.
+using Extent = std::array<std::int64_t, 3>;
+
+/// One point of a kernel's tuning space.
+struct Config {
+  std::vector<std::int64_t> params;  ///< in the manifest's order
+  std::optional<Extent> local;       ///< empty: the driver chooses, or the manifest ties it
+
+  auto operator<=>(const Config&) const = default;
+};
+
+struct Param {
+  std::string name;
+  std::vector<std::int64_t> values;  ///< the first is the default
+  bool compiled = true;              ///< false if the source never uses it
+};
+
+/// A number in a manifest: an expression, a real, or a `ulong` too large for an expression.
+using Number = std::variant<Expression, double, std::uint64_t>;
+
+struct Fill {
+  enum class Kind : std::uint8_t { random, zeros, iota, range, file };
+  Kind kind = Kind::random;
+  std::array<Number, 2> range;
+  std::string file;
+};
+
+struct Tolerance {
+  std::optional<double> rel;  ///< empty: the type's default
+  std::optional<double> abs;
+  bool equal_nan = false;
+};
+
+struct Arg {
+  enum class Kind : std::uint8_t { scalar, buffer, local };
+  enum class Check : std::uint8_t { elements, sum, none };
+
+  std::string name;
+  Kind kind = Kind::scalar;
+  ElementType type;
+  std::vector<Number> value;  ///< a scalar's components
+  Expression count;           ///< a buffer's or local buffer's elements
+  Fill fill;
+  Check check = Check::elements;
+  std::string expect;
+  Tolerance tolerance;
+};
+
+/// One kernel function's launch. A manifest without `stages` has one.
+struct Stage {
+  std::string entry;
+  std::vector<Expression> global;
+  std::vector<Expression> local;  ///< empty unless tied
+  bool guarded = false;
+  std::vector<std::size_t> args;  ///< indices into Manifest::args
+};
+
+/// How to launch and check a kernel. docs/manifest.md gives the meaning of each field.
+struct Manifest {
+  std::string name;
+  std::string options;
+  std::vector<std::string> size_variables;
+  std::vector<Size> sizes;
+  std::vector<Param> params;
+  std::vector<Expression> constraints;
+  std::vector<Arg> args;
+  std::vector<Stage> stages;
+  Config reference;
+  bool warm_cache = false;
+  bool public_source = false;
+  bool needs_local = false;  ///< some expression uses lx, ly, lz or groups
+
+  /// Variables are bound in this order: sizes, params, lx, ly, lz, groups.
+  [[nodiscard]] std::vector<std::string> variables() const;
+  [[nodiscard]] std::size_t param_slot(std::size_t i) const { return size_variables.size() + i; }
+  [[nodiscard]] std::size_t local_slot(std::size_t d) const {
+    return param_slot(params.size()) + d;
+  }
+  [[nodiscard]] std::size_t groups_slot() const { return local_slot(3); }
+  /// The variables from `slot` on.
+  static VariableSet from_slot(std::size_t slot) { return ~VariableSet{0} << slot; }
+
+  /// Whether an expression's value can differ between configurations at one size.
+  [[nodiscard]] bool varies(const Expression& e) const {
+    return (e.uses() & from_slot(param_slot(0))) != 0;
+  }
+  /// Whether a caller must take the argument's count or value from the answer.
+  [[nodiscard]] bool follows_settings(const Arg& arg) const;
+  [[nodiscard]] std::size_t dimensions() const { return stages.front().global.size(); }
+  [[nodiscard]] bool searches_local() const { return stages.front().local.empty(); }
+};
+
+/// Reads everything in a manifest but its source. Throws InputError, naming the field and the fix.
+Manifest read_manifest(const Field& root);
+
+}  // namespace ndtune

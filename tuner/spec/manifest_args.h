@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tuner/spec/manifest.h"
+
+namespace ndtune {
+
+/// A number or an expression's text. Throws InputError if it uses a variable from `end_slot` on.
+Expression read_expression(const Field& field, const Manifest& manifest,
+                           std::size_t end_slot = kMostVariables - 1);
+
+/// The `args` of a manifest whose sizes and params have been read. Throws InputError.
+std::vector<Arg> read_args(const Field& root, const Manifest& manifest);
+
+}  // namespace ndtune

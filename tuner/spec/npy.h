@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "tuner/spec/element_type.h"
+
+namespace ndtune {
+
+/// The scalars of a NumPy `.npy` file, as a view into `file`, in the order in which they are
+/// stored. Throws InputError, naming `name`, unless they are little-endian, in C order and of
+/// `type`.
+std::string_view npy_data(std::string_view file, std::string_view name, ElementType type);
+
+}  // namespace ndtune

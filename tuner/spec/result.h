@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tuner/spec/manifest.h"
+
+namespace ndtune {
+
+/// A configuration from a run's final.
+struct Finalist {
+  Config config;
+  double time_us = 0;
+  std::int64_t own_local_bytes = 0;  ///< see `plan_launch`
+  bool portable = false;             ///< it passed at awkward sizes, so it may be served as nearest
+};
+
+/// What tuning found for one kernel version, device model and size.
+struct Result {
+  enum class Verdict : std::uint8_t {
+    verified,
+    unverified,  ///< only the default is offered, and `warning` says why
+    broken,      ///< the default itself fails, so nothing is offered
+  };
+
+  Size size;
+  Verdict verdict = Verdict::verified;
+  std::string warning;
+  std::vector<Finalist> finalists;  ///< the winner, then its rivals by time; empty if broken
+  double default_time_us = 0;
+  double noise = 0;  ///< the relative spread of the winner's samples
+  std::string driver;
+  Timestamp at;
+  bool pinned = false;
+};
+
+Json write_result(const Result& result, const Manifest& manifest);
+/// Throws InputError.
+Result read_result(const Field& field, const Manifest& manifest);
+
+}  // namespace ndtune

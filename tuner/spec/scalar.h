@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tuner/spec/manifest.h"
+
+namespace ndtune {
+
+/// A number under the bindings of a legal plan: as a real, and as the bits of an integer.
+double real_value(const Number& number, const Bindings& bindings);
+std::uint64_t integer_bits(const Number& number, const Bindings& bindings);
+
+/// The bytes that `clSetKernelArg` takes for a scalar argument.
+std::vector<std::uint8_t> encode_scalar(const Arg& arg, const Bindings& bindings);
+
+/// The scalar of `type` that starts at `bytes`. A long double holds each of them exactly.
+long double decode_scalar(const void* bytes, ElementType type);
+
+}  // namespace ndtune

@@ -1,0 +1,30 @@
+#pragma once
+
+// The written forms of sizes and configurations. Readers throw InputError.
+
+#include <string>
+#include <string_view>
+
+#include "tuner/spec/manifest.h"
+
+namespace ndtune {
+
+/// `nx:256,ny:64` in any order, or a bare number for one variable. Empty means the first size.
+Size parse_size(std::string_view text, const Manifest& manifest);
+std::string format_size(const Size& size, const Manifest& manifest);
+
+Size read_size(const Field& field, const Manifest& manifest);
+Json write_size(const Size& size, const Manifest& manifest);
+
+/// `{"params": {...}, "local": [...]}`. Params that are left out take their defaults.
+Config read_config(const Field& field, const Manifest& manifest);
+Json write_config(const Config& config, const Manifest& manifest);
+
+/// For people: `WPI=8 local=256x2`.
+std::string describe_config(const Json& config);
+
+/// The options with which a configuration's program is built. Configurations that differ only in
+/// local size or in params that the source never uses share them.
+std::string build_options(const Config& config, const Manifest& manifest);
+
+}  // namespace ndtune

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tuner/spec/tokens.h"
+
+namespace ndtune {
+
+/// What can be told about OpenCL C source without compiling it.
+class SourceFacts {
+ public:
+  explicit SourceFacts(std::string_view source);
+
+  /// Whether defining `name` could change the program. Errs towards yes.
+  [[nodiscard]] bool may_use(const std::string& name) const;
+  /// Whether some identifier contains `part`.
+  [[nodiscard]] bool mentions(std::string_view part) const;
+  /// The operands of the `reqd_work_group_size` of kernel `entry`, if it has one. Macros that are
+  /// defined once and are not among `keep` are replaced by their bodies.
+  [[nodiscard]] std::optional<std::vector<std::string>> required_group(
+      const std::string& entry, const std::vector<std::string>& keep) const;
+
+ private:
+  [[nodiscard]] std::string expand(std::size_t first, std::size_t last,
+                                   const std::vector<std::string>& keep, int& fuel) const;
+
+  std::vector<Token> tokens_;
+  std::set<std::string> identifiers_;
+  bool pastes_ = false;
+};
+
+}  // namespace ndtune

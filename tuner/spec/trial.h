@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "tuner/spec/manifest.h"
+
+namespace ndtune {
+
+enum class Outcome : std::uint8_t { ok, wrong, build_failed, refused, crashed, timeout };
+
+inline constexpr std::array<const char*, 6> kOutcomeNames{"ok",      "wrong",   "build_failed",
+                                                          "refused", "crashed", "timeout"};
+
+inline const char* outcome_name(Outcome outcome) {
+  return kOutcomeNames[static_cast<std::size_t>(outcome)];
+}
+
+/// What happened when one configuration was tried. A failed trial is data, not an error.
+struct Trial {
+  Config config;
+  Outcome outcome = Outcome::ok;
+  double time_us = 0;                ///< from a few launches: good for steering, not for publishing
+  std::int64_t own_local_bytes = 0;  ///< see `plan_launch`
+  std::string detail = {};           ///< why it failed
+
+  [[nodiscard]] bool ok() const { return outcome == Outcome::ok; }
+};
+
+}  // namespace ndtune

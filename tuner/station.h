@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "tuner/pool/worker_pool.h"
+#include "tuner/rig.h"
+#include "tuner/spec/kernel.h"
+
+namespace ndtune {
+
+/// What all workers of one job have in common. The references outlive them.
+struct Assignment {
+  WorkerPool& pool;
+  const Instance& instance;
+  const KernelPackage& package;
+  Seconds trial_timeout;
+};
+
+/// A worker's place. When the worker is lost, the next call starts another and brings it back to
+/// the same kernel, size and reference. Not thread-safe.
+class Station {
+ public:
+  Station(const Assignment& assignment, std::stop_token stop)
+      : assignment_(assignment), stop_(std::move(stop)) {}
+  Station(const Station&) = delete;
+  Station& operator=(const Station&) = delete;
+  ~Station();
+
+  /// Starts a worker and opens the device now, not at first need.
+  void open();
+  Trial build(const Config& config, const char* form = "plain");
+
+  /// Sets the size and reference, which `establish` or the next launch then sets up.
+  void aim(const Size& size, const Config& reference);
+  Trial establish();
+  /// `limit` is for the launch alone.
+  Trial check(const Config& config, Order order, Seconds limit);
+  /// On failure, `failure` says what happened.
+  std::optional<Timings> time(const std::vector<Config>& configs, std::size_t rounds, Seconds limit,
+                              Trial& failure);
+
+ private:
+  /// A lost worker makes a failed trial.
+  Trial ask(const Json& request, const Config& config, Seconds limit, Json* reply = nullptr);
+  Trial ask_sharing(const Json& request, const Config& config, Seconds limit);
+  void require_established();
+  [[nodiscard]] const Manifest& manifest() const { return assignment_.package.kernel.manifest; }
+
+  const Assignment& assignment_;
+  std::stop_token stop_;
+  std::unique_ptr<WorkerProcess> worker_;
+  Size size_;
+  Config reference_;
+  bool established_ = false;
+  bool sharpen_ = true;
+};
+
+}  // namespace ndtune

@@ -1,0 +1,64 @@
+#include "tuner/worker/compiler.h"
+
+#include <fmt/format.h>
+
+#include "tuner/spec/bytes.h"
+#include "tuner/spec/error.h"
+
+namespace ndtune::worker {
+namespace {
+
+constexpr std::size_t kLargestBinary = std::size_t{64} << 20;
+constexpr std::size_t kLongestLog = 16384;
+constexpr std::size_t kHashLength = 64;
+
+}  // namespace
+
+std::filesystem::path Compiler::binary_file(const std::string& source,
+                                            const std::string& options) const {
+  const Device& device = context_.device;
+  return cache_ / sha256(fmt::format("{}\n{}\n{}\n{}", device.id, device.driver, options, source));
+}
+
+cl::Program Compiler::build_from_source(const std::string& source,
+                                        const std::string& options) const {
+  cl::Program program(context_.context, source);
+  try {
+    program.build(context_.handle, options.c_str());
+  } catch (const cl::Error& error) {
+    const std::string log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context_.handle);
+    throw TrialFailure(Outcome::build_failed, trim(log).empty()
+                                                  ? describe(error)
+                                                  : std::string(trim(log).substr(0, kLongestLog)));
+  }
+  return program;
+}
+
+cl::Program Compiler::build(const std::string& source, const std::string& options) const {
+  // Asking PoCL for a binary costs a second compilation, and its own cache serves as well.
+  if (context_.device.is_cpu()) return build_from_source(source, options);
+
+  // A file is a binary's hash and then the binary, since drivers may crash on a damaged one.
+  // A file that is missing, damaged or cannot be written costs a build and nothing more.
+  const std::filesystem::path file = binary_file(source, options);
+  try {
+    const std::string stored = read_file(file, kLargestBinary);
+    if (stored.size() > kHashLength && stored.starts_with(sha256(stored.substr(kHashLength)))) {
+      const cl::Program::Binaries binaries{{stored.begin() + kHashLength, stored.end()}};
+      cl::Program program(context_.context, {context_.handle}, binaries);
+      program.build(context_.handle, options.c_str());
+      return program;
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see above
+  }
+  cl::Program program = build_from_source(source, options);
+  try {
+    const auto binaries = program.getInfo<CL_PROGRAM_BINARIES>();
+    const std::string binary(binaries.at(0).begin(), binaries.at(0).end());
+    replace_file(file, sha256(binary) + binary);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see above
+  }
+  return program;
+}
+
+}  // namespace ndtune::worker

@@ -1,0 +1,46 @@
+#pragma once
+
+#define CL_HPP_ENABLE_EXCEPTIONS
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#include <CL/opencl.hpp>
+
+#include <stdexcept>
+#include <string>
+
+#include "tuner/protocol/channel.h"
+#include "tuner/spec/device.h"
+
+namespace ndtune::worker {
+
+/// Ends a trial with an outcome other than ok.
+class TrialFailure : public std::runtime_error {
+ public:
+  TrialFailure(Outcome outcome, const std::string& detail, bool tainted = false)
+      : std::runtime_error(detail), outcome_(outcome), tainted_(tainted) {}
+  [[nodiscard]] Verdict verdict() const { return {outcome_, what(), tainted_}; }
+
+ private:
+  Outcome outcome_;
+  bool tainted_;
+};
+
+/// An open device with one in-order, profiling queue.
+struct Context {
+  cl::Device handle;
+  Device device;
+  cl::Context context;
+  cl::CommandQueue queue;
+};
+
+/// Every usable device of the drivers that this process loads: `{"device", "index", "physical"}`.
+/// A platform or device that does not answer is listed in `problems`, and hides no other.
+Json enumerate(std::vector<std::string>& problems);
+
+/// Opens the device with that `index`.
+Context open_device(std::size_t index);
+
+/// "clFinish: CL_OUT_OF_RESOURCES"
+std::string describe(const cl::Error& error);
+
+}  // namespace ndtune::worker

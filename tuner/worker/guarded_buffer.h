@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string_view>
+
+#include "tuner/spec/kernel.h"
+#include "tuner/spec/launch.h"
+#include "tuner/worker/toolkit.h"
+
+namespace ndtune::worker {
+
+/// A buffer argument between two guard zones, with a second copy of its initial contents.
+class GuardedBuffer {
+ public:
+  /// The references must outlive it.
+  GuardedBuffer(Toolkit& toolkit, const KernelPackage& package, std::size_t index);
+
+  /// Gives it the plan's count, with the rear guard right behind. Throws TrialFailure.
+  void resize(const Plan& plan);
+  /// Brings back the initial contents and the guards, unless they are known to be there.
+  void restore();
+  void mark_dirty() { dirty_ = true; }
+  void mark_clean() { dirty_ = false; }
+
+  /// Enqueues the comparison of the front guard; that of the rear one takes the next slot.
+  Toolkit::Slot compare_guards();
+  /// Throws TrialFailure if either guard was written.
+  void judge_guards(const Difference& front, const Difference& rear);
+
+  /// A buffer with this one's layout, holding what `source` does now.
+  [[nodiscard]] cl::Buffer snapshot(const cl::Buffer& source) const;
+  /// Copies scalars between the host and the data of a buffer with this one's layout.
+  void upload(const cl::Buffer& target, std::string_view scalars) const;
+  [[nodiscard]] std::string download(const cl::Buffer& source, Range scalars) const;
+
+  [[nodiscard]] const Arg& arg() const { return arg_; }
+  [[nodiscard]] std::int64_t count() const { return count_; }
+  [[nodiscard]] std::int64_t scalars() const { return count_ * arg_.type.lanes(); }
+  /// The first `scalars` of the data, as a range of `live` or `initial`.
+  [[nodiscard]] Range data(std::int64_t scalars) const { return {front_, front_ + scalars}; }
+  [[nodiscard]] const cl::Buffer& view() const { return view_; }  ///< what the kernel gets
+  [[nodiscard]] const cl::Buffer& live() const { return live_; }
+  [[nodiscard]] const cl::Buffer& initial() const { return initial_; }
+
+ private:
+  void allocate();
+  void fill_data(const Plan& plan);
+  [[nodiscard]] Range rear() const { return {front_ + scalars(), front_ + scalars() + rear_}; }
+  [[nodiscard]] std::size_t bytes(std::int64_t scalars) const {
+    return static_cast<std::size_t>(scalars * arg_.type.scalar_bytes);
+  }
+
+  Toolkit& toolkit_;
+  const Arg& arg_;
+  const DataFiles& files_;
+  std::uint32_t index_;
+  std::int64_t count_ = 0;
+  std::int64_t capacity_ = 0;  ///< in scalars, as are the guards' lengths
+  std::int64_t front_ = 0;
+  std::int64_t rear_ = 0;
+  cl::Buffer live_, view_, initial_;
+  bool dirty_ = true;
+};
+
+}  // namespace ndtune::worker

@@ -1,0 +1,91 @@
+#include "tuner/worker/programs.h"
+
+#include <fmt/format.h>
+
+#include "tuner/spec/settings.h"
+#include "tuner/spec/source_facts.h"
+#include "tuner/worker/signature.h"
+
+namespace ndtune::worker {
+namespace {
+
+constexpr std::size_t kMostPrograms = 256;
+
+/// OpenCL promises no order among groups, or among items between barriers. Renumbering them is
+/// therefore another valid schedule, and one that even a single-threaded device will follow.
+std::string mirror_prelude(const std::string& source) {
+  const SourceFacts facts(source);
+  // These reach the true ids behind the macros' backs.
+  if (facts.may_use("asm") || facts.mentions("__asm") || facts.mentions("linear_id")) return "";
+  const bool collective = facts.mentions("sub_group") || facts.mentions("work_group_scan") ||
+                          facts.mentions("work_group_broadcast");
+  return fmt::format(R"(
+size_t ndtune_group_id(uint d) {{ return get_num_groups(d) - 1 - get_group_id(d); }}
+size_t ndtune_local_id(uint d) {{ return {}get_local_id(d); }}
+size_t ndtune_global_id(uint d) {{ return ndtune_group_id(d) * get_local_size(d) + ndtune_local_id(d); }}
+#undef get_group_id
+#undef get_local_id
+#undef get_global_id
+#define get_group_id ndtune_group_id
+#define get_local_id ndtune_local_id
+#define get_global_id ndtune_global_id
+)",
+                     collective ? "" : "get_local_size(d) - 1 - ");
+}
+
+std::string with_file_name(std::string log, const std::string& name) {
+  for (auto at = log.find(kMainFile); at != std::string::npos;
+       at = log.find(kMainFile, at + name.size())) {
+    log.replace(at, kMainFile.size(), name);
+  }
+  return log;
+}
+
+}  // namespace
+
+Program Programs::build(const Config& config, Form form) const {
+  const Manifest& manifest = kernel_.manifest;
+  const std::string source = fmt::format(
+      "{}#line 1 \"{}\"\n{}", form == Form::mirrored ? mirror_prelude(kernel_.source) : "",
+      kMainFile, kernel_.source);
+  const std::string options = build_options(config, manifest);
+  cl::Program built;
+  try {
+    built = form == Form::inspected
+                ? compiler_.build_from_source(source, options + " -cl-kernel-arg-info")
+                : compiler_.build(source, options);
+  } catch (const TrialFailure& failure) {
+    throw TrialFailure(Outcome::build_failed, with_file_name(failure.what(), kernel_.source_name));
+  }
+
+  const std::string names = built.getInfo<CL_PROGRAM_KERNEL_NAMES>();
+  const std::vector<std::string_view> entries = split(names, ';');
+  Program program;
+  for (const Stage& stage : manifest.stages) {
+    if (std::ranges::find(entries, stage.entry) == entries.end()) {
+      throw TrialFailure(
+          Outcome::build_failed,
+          fmt::format("entry: {} has no kernel {}; {}", kernel_.source_name, quote(stage.entry),
+                      suggest(stage.entry, {entries.begin(), entries.end()})));
+    }
+    const cl::Kernel& kernel = program.stages.emplace_back(built, stage.entry.c_str());
+    check_signature(kernel, manifest, stage);
+    // Before any __local argument is set, this is the kernel's own use.
+    const auto device = built.getInfo<CL_PROGRAM_DEVICES>().front();
+    program.own_local_bytes = std::max(
+        program.own_local_bytes,
+        static_cast<std::int64_t>(kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device)));
+  }
+  return program;
+}
+
+std::shared_ptr<Program> Programs::get(const Config& config, Form form) {
+  const std::pair key(build_options(config, kernel_.manifest), form == Form::mirrored);
+  if (const auto found = built_.find(key); found != built_.end()) return found->second;
+  if (built_.size() == kMostPrograms) built_.clear();
+  auto program = std::make_shared<Program>(build(config, form));
+  built_.emplace(key, program);
+  return program;
+}
+
+}  // namespace ndtune::worker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tuner/spec/kernel.h"
+#include "tuner/worker/compiler.h"
+
+namespace ndtune::worker {
+
+/// One built program: a kernel object per stage.
+struct Program {
+  std::vector<cl::Kernel> stages;
+  std::int64_t own_local_bytes = 0;
+};
+
+/// The programs of one kernel version, each built once.
+class Programs {
+ public:
+  enum class Form : std::uint8_t {
+    plain,
+    inspected,  ///< built so that argument types can be checked
+    mirrored,   ///< groups and items are numbered backwards, which reverses who runs first
+  };
+
+  Programs(const Compiler& compiler, const Kernel& kernel) : compiler_(compiler), kernel_(kernel) {}
+
+  /// Throws TrialFailure if it does not build or its arguments do not fit.
+  std::shared_ptr<Program> get(const Config& config, Form form = Form::plain);
+
+ private:
+  [[nodiscard]] Program build(const Config& config, Form form) const;
+
+  const Compiler& compiler_;
+  const Kernel& kernel_;
+  std::map<std::pair<std::string, bool>, std::shared_ptr<Program>> built_;
+};
+
+}  // namespace ndtune::worker

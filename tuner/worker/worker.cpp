@@ -1,0 +1,149 @@
+#include "tuner/worker/worker.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "tuner/spec/settings.h"
+#include "tuner/worker/fixture.h"
+
+namespace ndtune::worker {
+namespace {
+
+/// What a worker holds between requests. Each member depends on those above it.
+class Session {
+ public:
+  Json handle(const Json& request) {
+    try {
+      return dispatch(Field(request, "request"));
+    } catch (const TrialFailure& failure) {
+      return write_verdict(failure.verdict());
+    } catch (const cl::Error& error) {
+      if (!toolkit_) return {{"error", describe(error)}};
+      // After a fault the context is undefined.
+      const bool too_big =
+          error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_INVALID_BUFFER_SIZE;
+      return write_verdict({too_big ? Outcome::refused : Outcome::crashed, describe(error), true});
+    } catch (const std::exception& error) {
+      return {{"error", error.what()}};
+    }
+  }
+
+ private:
+  Json dispatch(const Field& request) {
+    const std::string& op = request["op"].text();
+    if (op == "enumerate") {
+      std::vector<std::string> problems;
+      const Json devices = enumerate(problems);
+      return {{"devices", devices}, {"problems", problems}};
+    }
+    if (op == "open") return open(request);
+    if (op == "time") return time(request);
+    Verdict verdict;
+    if (op == "unload") {
+      unload();
+    } else if (op == "build") {
+      programs_->get(config_in(request), form_in(request));
+    } else if (op == "establish") {
+      fixture_.reset();
+      if (!toolkit_) toolkit_ = std::make_unique<Toolkit>(*context_, *compiler_);
+      fixture_ = std::make_unique<Fixture>(*toolkit_, *programs_, *package_,
+                                           read_size(request["size"], package_->kernel.manifest),
+                                           config_in(request));
+      verdict = fixture_->baseline();
+    } else if (op == "sharpen") {
+      fixture_->sharpen();
+    } else {
+      verdict = fixture_->check(config_in(request), form_in(request));
+    }
+    return write_verdict(verdict);
+  }
+
+  Json open(const Field& request) {
+    unload();
+    if (!context_) {
+      context_ = std::make_unique<Context>(
+          open_device(static_cast<std::size_t>(request["index"].integer(0))));
+      compiler_ = std::make_unique<Compiler>(*context_, request["cache"].text());
+    }
+    package_ = std::make_unique<KernelPackage>(KernelPackage{read_kernel(request["kernel"]), {}});
+    for (const auto& [name, content] : request["data"].members())
+      package_->data[name] = content.text();
+    programs_ = std::make_unique<Programs>(*compiler_, package_->kernel);
+    Json reply = write_verdict({});
+    reply["device"] = write_device(context_->device);
+    return reply;
+  }
+
+  void unload() {
+    fixture_.reset();
+    programs_.reset();
+    package_.reset();
+  }
+
+  Json time(const Field& request) {
+    std::vector<Config> configs;
+    for (const Field& field : request["configs"].items())
+      configs.push_back(read_config(field, package_->kernel.manifest));
+    Json reply = write_verdict({});
+    reply["samples"] =
+        fixture_->time(configs, static_cast<std::size_t>(request["rounds"].integer(1)));
+    return reply;
+  }
+
+  [[nodiscard]] Config config_in(const Field& request) const {
+    return read_config(request["config"], package_->kernel.manifest);
+  }
+
+  static Programs::Form form_in(const Field& request) {
+    const auto form = request.find("form");
+    return static_cast<Programs::Form>(form ? form->choice({"plain", "inspected", "mirrored"}) : 0);
+  }
+
+  std::unique_ptr<Context> context_;
+  std::unique_ptr<Compiler> compiler_;
+  std::unique_ptr<Toolkit> toolkit_;
+  std::unique_ptr<KernelPackage> package_;
+  std::unique_ptr<Programs> programs_;
+  std::unique_ptr<Fixture> fixture_;
+};
+
+/// Ends this process, and any linker that its driver started, without running a driver's teardown.
+[[noreturn]] void die() {
+  if (getpgrp() == getpid()) kill(0, SIGKILL);
+  _exit(0);
+}
+
+}  // namespace
+
+void serve_supervisor() {
+  if (fcntl(kRequestFd, F_SETFD, FD_CLOEXEC) != 0 || fcntl(kReplyFd, F_SETFD, FD_CLOEXEC) != 0)
+    _exit(2);
+  prctl(PR_SET_NAME, "ndtune-worker");
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+
+  // The pipe closes when the supervisor dies, even in the middle of an endless kernel.
+  // PR_SET_PDEATHSIG would also fire when only the spawning thread ends.
+  std::thread([] {
+    pollfd request{kRequestFd, 0, 0};
+    while (poll(&request, 1, -1) != 1) {
+    }
+    die();
+  }).detach();
+
+  const AwaitReady always = [] { return true; };
+  Session session;
+  while (const auto request = receive_message(kRequestFd, always)) {
+    if (!send_message(kReplyFd, session.handle(*request), always)) break;
+  }
+  die();
+}
+
+}  // namespace ndtune::worker
