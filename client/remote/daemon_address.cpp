@@ -1,0 +1,62 @@
+#include "client/remote/daemon_address.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "tuner/spec/text.h"
+
+namespace ndtune {
+namespace {
+
+std::string first_word(const std::filesystem::path& file) {
+  std::string word;
+  std::ifstream(file) >> word;
+  return word;
+}
+
+}  // namespace
+
+std::optional<Endpoint> parse_endpoint(const std::string& text) {
+  const auto colon = text.rfind(':');
+  const std::int64_t port =
+      colon == std::string::npos ? -1 : parse_integer(text.substr(colon + 1)).value_or(-1);
+  if (port < 0 || port > 65535 || colon == 0 || text.find('/') != std::string::npos)
+    return std::nullopt;
+  Endpoint endpoint{text.substr(0, colon), static_cast<int>(port)};
+  std::erase_if(endpoint.host, [](char c) { return c == '[' || c == ']'; });
+  return endpoint;
+}
+
+std::string environment(const char* name) {
+  const char* value = secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::filesystem::path xdg_folder(const char* variable, const char* under_home) {
+  if (const std::filesystem::path base = environment(variable); base.is_absolute())
+    return base / "ndtune";
+  const std::filesystem::path home = environment("HOME");
+  return home.empty() ? home : home / under_home / "ndtune";
+}
+
+std::filesystem::path default_state_folder() {
+  const std::filesystem::path chosen = environment("NDTUNE_STATE");
+  return chosen.empty() ? xdg_folder("XDG_STATE_HOME", ".local/state") : chosen;
+}
+
+std::optional<DaemonAddress> find_daemon(const std::filesystem::path& state) {
+  const int file = open(lock_file(state).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return std::nullopt;
+  struct flock lock{};
+  lock.l_type = F_RDLCK;
+  const bool held = fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  close(file);
+  std::string url = held ? first_word(lock_file(state)) : "";
+  if (url.empty()) return std::nullopt;
+  return DaemonAddress{std::move(url), first_word(token_file(state))};
+}
+
+}  // namespace ndtune

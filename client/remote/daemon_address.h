@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace ndtune {
+
+inline constexpr const char* kDefaultListen = "127.0.0.1:7878";
+
+struct DaemonAddress {
+  std::string url;
+  std::string token;  ///< empty if there is none to be had
+};
+
+struct Endpoint {
+  std::string host;
+  int port = 0;
+};
+
+/// Reads HOST:PORT, with an IPv6 address in brackets.
+std::optional<Endpoint> parse_endpoint(const std::string& text);
+
+/// An environment variable, or empty.
+std::string environment(const char* name);
+
+/// `$variable/ndtune`, else `$HOME/under_home/ndtune`, else empty.
+std::filesystem::path xdg_folder(const char* variable, const char* under_home);
+/// `$NDTUNE_STATE`, else `$XDG_STATE_HOME/ndtune`.
+std::filesystem::path default_state_folder();
+
+/// The file whose lock owns a state folder. A daemon writes its URL there.
+inline std::filesystem::path lock_file(const std::filesystem::path& state) {
+  return state / "lock";
+}
+inline std::filesystem::path token_file(const std::filesystem::path& state) {
+  return state / "token";
+}
+
+/// The daemon that owns a state folder now. The lock proves that it is alive, so the token is never
+/// offered to another program that has taken over its port.
+std::optional<DaemonAddress> find_daemon(const std::filesystem::path& state);
+
+}  // namespace ndtune

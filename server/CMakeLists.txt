@@ -1,0 +1,21 @@
+ndtune_layer(ndtune_store SOURCES store/*.cpp USES ndtune_protocol ndtune_remote SQLiteCpp SQLite::SQLite3)
+file(GLOB migrations CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schema/*.sql)
+ndtune_embed(ndtune_store migrations ${PROJECT_SOURCE_DIR}/schema ${migrations})
+
+ndtune_layer(ndtune_jobs SOURCES jobs/*.cpp USES ndtune_store ndtune_tuner spdlog::spdlog)
+# The daemon tunes bundled kernels in this order, and the README's first lookup is of `reduction`.
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*/*)
+list(PREPEND kernels ${PROJECT_SOURCE_DIR}/kernels/reduction/kernel.json)
+list(REMOVE_DUPLICATES kernels)
+ndtune_embed(ndtune_jobs kernels ${PROJECT_SOURCE_DIR}/kernels ${kernels})
+
+ndtune_layer(ndtune_http SOURCES http/*.cpp USES ndtune_jobs)
+target_link_libraries(ndtune_http PRIVATE PkgConfig::httplib)
+
+ndtune_layer(ndtune_cli SOURCES cli/*.cpp USES ndtune_http)
+target_link_libraries(ndtune_cli PRIVATE CLI11::CLI11)
+
+add_executable(ndtune main.cpp)
+target_link_libraries(ndtune PRIVATE ndtune_cli ndtune_worker)
+set_target_properties(ndtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS ndtune)

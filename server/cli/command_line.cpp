@@ -1,0 +1,214 @@
+#include "server/cli/command_line.h"
+
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+
+#include "client/remote/daemon_address.h"
+#include "server/cli/commands.h"
+#include "server/cli/display.h"
+#include "tuner/pool/worker_process.h"
+#include "tuner/spec/error.h"
+
+namespace ndtune {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    arguments_.state = default_state_folder();
+    arguments_.listen = kDefaultListen;
+    app_.set_version_flag("--version", NDTUNE_VERSION);
+    app_.require_subcommand(1);
+    add_serve();
+    add_tune();
+    printing("devices", "List the OpenCL devices and their ids", devices_command);
+    about_result("get", "Print the launch that GET /tune would give", get_command);
+    add_schedule();
+    about_result("history", "List every change of winner", history_command);
+    about_result("pin", "Keep the current winner through retunes", pin_command);
+    about_result("unpin", "Let retunes replace the winner again", unpin_command);
+    about_result("rollback", "Go back to an earlier winner, and pin it", rollback_command)
+        .add_option("--to", arguments_.entry,
+                    "An entry of `ndtune history` (default: the previous winner)");
+    add_export();
+    add_replay();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : 2;
+    }
+    chosen_(arguments_);
+    if (std::fflush(stdout) != 0 && errno != EPIPE)
+      throw std::system_error(errno, std::generic_category(), "cannot write the output");
+    return 0;
+  }
+
+ private:
+  using Command = void (*)(const Arguments&);
+
+  CLI::App& command(const char* name, const char* description, Command function) {
+    CLI::App& added = *app_.add_subcommand(name, description);
+    added.add_option("--state", arguments_.state, "The folder of the database, token and caches")
+        ->type_name("DIR")
+        ->capture_default_str();
+    added.callback([this, function] { chosen_ = function; });
+    return added;
+  }
+
+  CLI::App& printing(const char* name, const char* description, Command function) {
+    CLI::App& added = command(name, description, function);
+    added.add_flag("--json", arguments_.json, "Print JSON");
+    return added;
+  }
+
+  void add_device(CLI::App& to, const std::string& otherwise) {
+    to.add_option("--device", arguments_.device,
+                  "An id, a part of a name, gpu or cpu (default: " + otherwise + ")")
+        ->type_name("D");
+  }
+
+  static CLI::Option* add_duration(CLI::App& to, const char* name, std::string& value,
+                                   const char* description) {
+    return to.add_option(name, value, description)
+        ->type_name("TIME")
+        ->check([](const std::string& text) -> std::string {
+          try {
+            parse_duration(text);
+          } catch (const InputError& error) {
+            return error.what();
+          }
+          return {};
+        });
+  }
+
+  CLI::App& about_result(const char* name, const char* description, Command function) {
+    CLI::App& added = printing(name, description, function);
+    added.add_option("name", arguments_.kernel, "A kernel")->required();
+    add_device(added, "the only one");
+    added.add_option("--size", arguments_.size, "Such as nx:256,ny:64, or a bare number")
+        ->type_name("S");
+    return added;
+  }
+
+  void add_serve() {
+    CLI::App& serve =
+        command("serve", "Tune what has no current result, and answer lookups", serve_command);
+    serve.add_option("--listen", arguments_.listen, "Where to listen")
+        ->type_name("HOST:PORT")
+        ->capture_default_str();
+    serve
+        .add_option("--kernels", arguments_.kernels,
+                    "Register and watch each DIR/*/kernel.json (default: the bundled kernels)")
+        ->type_name("DIR");
+    auto* every = serve
+                      .add_option("--retune-every", arguments_.every,
+                                  "Set the schedule for all kernels, or off (at first: 24h)")
+                      ->type_name("TIME");
+    serve
+        .add_option("--retune-window", arguments_.window,
+                    "Start those retunes only between these local times")
+        ->type_name("HH:MM-HH:MM")
+        ->needs(every);
+    add_duration(serve, "--budget", arguments_.budget,
+                 "For each size that the daemon tunes unasked (default: 10s)");
+    add_duration(serve, "--rescan-every", arguments_.rescan_every,
+                 "How often to look for new devices and drivers")
+        ->capture_default_str();
+    serve
+        .add_option("--host-name", arguments_.host_names,
+                    "Another name by which clients reach this host")
+        ->type_name("NAME");
+  }
+
+  void add_tune() {
+    CLI::App& tune =
+        printing("tune", "Register a kernel, tune it and store the result", tune_command);
+    tune.add_option("kernel", arguments_.kernel,
+                    "A registered or bundled kernel's name, or a manifest's path")
+        ->required();
+    add_device(tune, "all");
+    tune.add_option("--size", arguments_.sizes,
+                    "Such as nx:256,ny:64; may be repeated (default: the manifest's)")
+        ->type_name("S")
+        ->allow_extra_args(false);
+    add_duration(tune, "--budget", arguments_.budget,
+                 "Per device, for all sizes (default: 30s, or 24h if exhaustive)");
+    add_duration(tune, "--trial-timeout", arguments_.trial_timeout,
+                 "For one launch (default: 10s)");
+    tune.add_flag("--exhaustive", arguments_.exhaustive, "Try every configuration");
+    tune.add_flag("--recheck", arguments_.recheck,
+                  "Measure the winner and its rivals, and search only if something has changed");
+  }
+
+  void add_schedule() {
+    CLI::App& schedule =
+        printing("schedule", "List, set or remove retuning schedules", schedule_command);
+    schedule.add_option("name", arguments_.kernel, "A kernel (default: all)");
+    add_device(schedule, "all");
+    auto* every =
+        schedule.add_option("--every", arguments_.every, "Such as 12h, or off")->type_name("TIME");
+    schedule.add_option("--window", arguments_.window, "Start only between these local times")
+        ->type_name("HH:MM-HH:MM")
+        ->needs(every);
+    schedule.add_flag("--remove", arguments_.remove, "Remove this schedule")->excludes(every);
+  }
+
+  void add_export() {
+    CLI::App& exported =
+        printing("export", "Write kernels and results to standard output, for shipping with an app",
+                 export_command);
+    exported.add_option("name", arguments_.kernel, "A kernel (default: all)");
+    add_device(exported, "all");
+    exported.add_option("--format", arguments_.format, "The format")
+        ->check(CLI::IsMember({"json"}));
+  }
+
+  void add_replay() {
+    CLI::App& replay = command(
+        "replay", "Run the search against a recorded space, printing each row that it tries",
+        replay_command);
+    replay.add_option("space", arguments_.space, "CSV: integer parameters, then time_ms")
+        ->required();
+    replay.add_option("--seed", arguments_.seed, "For the search's random choices")
+        ->capture_default_str();
+    replay
+        .add_option("--evals", arguments_.evaluations,
+                    "Try this many (default: until the search stops by itself)")
+        ->check(CLI::NonNegativeNumber);
+    replay
+        .add_option("--prior", arguments_.priors,
+                    "The same space as measured elsewhere; may be repeated")
+        ->allow_extra_args(false);
+  }
+
+  CLI::App app_{"Finds the fastest correct way to launch OpenCL kernels, and serves it.", "ndtune"};
+  Arguments arguments_;
+  Command chosen_ = nullptr;
+};
+
+}  // namespace
+
+int run_command_line(int argc, char** argv) {
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore =
+      std::signal(SIGCHLD, SIG_DFL);  // if inherited as ignored, it would hide how workers die
+  try {
+    spdlog::set_default_logger(spdlog::stderr_color_mt("ndtune"));
+    spdlog::set_level(spdlog::level::warn);
+    spdlog::set_pattern("%l: %v");
+    return CommandLine().run(argc, argv);
+  } catch (const Stopped&) {
+    return 130;
+  } catch (const std::exception& error) {
+    std::ignore = std::fputs(("ndtune: " + printable(error.what()) + "\n").c_str(), stderr);
+    return 1;
+  }
+}
+
+}  // namespace ndtune

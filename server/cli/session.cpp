@@ -1,0 +1,34 @@
+#include "server/cli/session.h"
+
+#include <spdlog/spdlog.h>
+
+#include "server/cli/signals.h"
+#include "server/http/api.h"
+
+namespace ndtune {
+
+Session::Session(const std::filesystem::path& state, bool runs_jobs) {
+  const std::filesystem::path folder = make_state_folder(state);
+  for (int tries = 0;; ++tries) {
+    if (auto address = find_daemon(folder)) {
+      daemon_.emplace(std::move(*address), Seconds(120), std::size_t{1} << 30);
+      return;
+    }
+    if (runs_jobs) lock_ = StateLock::acquire(folder);
+    if (lock_ || !runs_jobs) break;
+    if (tries == 10) spdlog::warn("waiting for another ndtune that is using {}", folder.string());
+    if (await_stop_signal(Seconds(0.1))) throw Stopped();
+  }
+  service_.emplace(ServiceOptions{
+      .state = folder,
+      .role = runs_jobs ? ServiceOptions::Role::tuner : ServiceOptions::Role::reader});
+}
+
+std::string Session::send(const Request& request) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor sets one of the two
+  Response response = daemon_ ? daemon_->send(request) : respond(*service_, request, true);
+  if (!response.ok()) throw std::runtime_error(problem_detail(response));
+  return std::move(response.body);
+}
+
+}  // namespace ndtune

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "client/remote/exchange.h"
+#include "server/jobs/service.h"
+
+namespace ndtune {
+
+/// One request, as a route sees it. Accessors throw InputError.
+struct Call {
+  Service& service;
+  const Request& request;
+  std::string name;  ///< what the `*` in the route's path stood for
+  bool has_token = false;
+
+  /// A query parameter, or empty.
+  [[nodiscard]] std::string text(const std::string& key) const;
+  [[nodiscard]] std::string required(const std::string& key) const;
+  [[nodiscard]] std::int64_t integer(const std::string& key, std::int64_t fallback,
+                                     std::int64_t most = INT64_MAX) const;
+  [[nodiscard]] bool flag(const std::string& key, bool fallback) const;
+  [[nodiscard]] std::int64_t page_size() const { return integer("limit", 100, 1000); }
+  /// The results that `kernel` and `device` name.
+  [[nodiscard]] std::shared_ptr<const ResultTable> table() const;
+  [[nodiscard]] Json body() const { return parse_json(request.body, "the request"); }
+
+  /// With an ETag, and so 304 if the caller has this body already.
+  [[nodiscard]] Response cacheable(const Json& json) const;
+};
+
+inline Response reply(const Json& json, int status = 200) {
+  return {status, dump_json(json) + "\n"};
+}
+
+namespace routes {
+
+Response get_tune(const Call& call);
+Response get_health(const Call& call);
+Response get_devices(const Call& call);
+
+Response get_kernels(const Call& call);
+Response get_kernel(const Call& call);
+Response put_kernel(const Call& call);
+Response delete_kernel(const Call& call);
+
+Response get_jobs(const Call& call);
+Response get_job(const Call& call);
+Response get_trials(const Call& call);
+Response post_job(const Call& call);
+Response delete_job(const Call& call);
+
+Response get_results(const Call& call);
+Response get_history(const Call& call);
+Response put_pin(const Call& call);
+Response delete_pin(const Call& call);
+Response post_rollback(const Call& call);
+
+Response get_schedules(const Call& call);
+Response put_schedule(const Call& call);
+Response delete_schedule(const Call& call);
+
+}  // namespace routes
+}  // namespace ndtune

@@ -1,0 +1,168 @@
+#include <algorithm>
+
+#include "server/http/call.h"
+#include "server/store/trial_rows.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune::routes {
+namespace {
+
+constexpr Seconds kLongestJob = std::chrono::hours(24);
+constexpr Seconds kLongestWait{30};
+
+Job job_named(const Call& call) {
+  auto job = call.service.database().read(
+      [&](Sql& sql) { return load_job(sql, parse_integer(call.name).value_or(0)); });
+  if (!job) fail(Fault::not_found, "there is no job {}; GET /jobs lists them", quote(call.name));
+  return std::move(*job);
+}
+
+Json write_trial(const Trial& trial, const Manifest& manifest) {
+  Json json = write_config(trial.config, manifest);
+  json["outcome"] = outcome_name(trial.outcome);
+  if (trial.ok()) json["time_us"] = trial.time_us;
+  if (!trial.detail.empty()) json["detail"] = trial.detail;
+  return json;
+}
+
+Json write_job(const Job& job, const Manifest& manifest) {
+  Json json = {{"id", job.id},
+               {"kernel", manifest.name},
+               {"version", job.version},
+               {"device", job.device},
+               {"state", job_state_names()[static_cast<std::size_t>(job.state)]},
+               {"message", job.message}};
+  json.update(write_job_request(job.request));
+  json.erase("retry");
+  for (std::size_t i = 0; i < job.request.sizes.size(); ++i)
+    json["sizes"][i] = write_size(job.request.sizes[i], manifest);
+  json["sizes_done"] = job.sizes_done;
+  json["spent"] = job.spent.count();
+  json["created_at"] = format_timestamp(job.created_at);
+  json["finished_at"] = job.finished_at ? Json(format_timestamp(*job.finished_at)) : Json();
+  return json;
+}
+
+/// One size of a job: its trials so far, and the answer once it is done.
+Json write_run(const Call& call, const Job& job, const ResultTable& table, std::size_t index) {
+  const Manifest& manifest = table.kernel().manifest;
+  const Size& size = job.request.sizes[index];
+  const TrialRows rows(job.id, manifest, size);
+  Json json = call.service.database().read([&](Sql& sql) {
+    const auto fastest = rows.fastest(sql);
+    Json run = {{"size", write_size(size, manifest)},
+                {"trials", rows.count(sql)},
+                {"fastest", fastest ? write_trial(*fastest, manifest) : Json()}};
+    if (!call.has_token) return run;
+    run["failures"] = Json::array();
+    for (const Trial& trial : rows.first_failures(sql))
+      run["failures"].push_back(write_trial(trial, manifest));
+    return run;
+  });
+  const Result* result = table.find(size);
+  const bool answered = index < job.sizes_done && result != nullptr && !result->finalists.empty();
+  json["answer"] = answered ? table.write_answer(table.answer(size)) : Json();
+  return json;
+}
+
+Response describe_job(const Call& call, const Job& job, const std::string& phase,
+                      int status = 200) {
+  Catalog& catalog = call.service.catalog();
+  const auto table = catalog.table(catalog.version(job.version), catalog.device(job.device));
+  Json json = write_job(job, table->kernel().manifest);
+  json["phase"] = phase;
+  json["runs"] = Json::array();
+  for (std::size_t i = 0; i <= job.sizes_done && i < job.request.sizes.size(); ++i) {
+    json["runs"].push_back(write_run(call, job, *table, i));
+  }
+  return reply(json, status);
+}
+
+Seconds read_limit(const Field& body, const std::string& key, Seconds fallback) {
+  const auto field = body.find(key);
+  if (field && field->duration() > kLongestJob) field->reject("is over the limit of 24h");
+  return field ? field->duration() : fallback;
+}
+
+}  // namespace
+
+Response get_jobs(const Call& call) {
+  const Json state = call.text("state");
+  if (!call.text("state").empty())
+    std::ignore = Field(state, "the query", "state").choice(job_state_names());
+  const std::vector<Job> jobs = call.service.database().read([&](Sql& sql) {
+    return load_jobs(sql, call.text("state"), call.integer("before", INT64_MAX), call.page_size());
+  });
+  std::map<std::string, std::shared_ptr<const Kernel>> kernels;
+  Json list = Json::array();
+  for (const Job& job : jobs) {
+    auto& kernel = kernels[job.version];
+    if (!kernel) kernel = call.service.catalog().version(job.version);
+    list.push_back(write_job(job, kernel->manifest));
+  }
+  return reply(list);
+}
+
+Response get_job(const Call& call) {
+  const Seconds wait = call.text("wait").empty()
+                           ? Seconds(0)
+                           : std::min(parse_duration(call.text("wait")), kLongestWait);
+  const std::string phase = call.service.scheduler().await(job_named(call).id, wait);
+  return describe_job(call, job_named(call), phase);
+}
+
+Response get_trials(const Call& call) {
+  const Job job = job_named(call);
+  const auto kernel = call.service.catalog().version(job.version);
+  const Manifest& manifest = kernel->manifest;
+  const TrialRows rows(job.id, manifest,
+                       call.text("size").empty() ? job.request.sizes.front()
+                                                 : parse_size(call.text("size"), manifest));
+  Json list = Json::array();
+  for (const Trial& trial : call.service.database().read(
+           [&](Sql& sql) { return rows.load(sql, call.integer("offset", 0), call.page_size()); })) {
+    list.push_back(write_trial(trial, manifest));
+  }
+  return reply(list);
+}
+
+Response post_job(const Call& call) {
+  const Json json = call.body();
+  const Field body(json, "the request");
+  body.allow({"kernel", "device", "sizes", "budget", "exhaustive", "trial_timeout", "recheck"});
+  call.service.offer_bundled(body["kernel"].text());
+  const auto kernel = call.service.catalog().kernel(body["kernel"].text());
+  const Manifest& manifest = kernel->manifest;
+  const Device device = call.service.catalog().device(body.text_or("device", ""));
+
+  JobRequest request{.sizes = manifest.sizes,
+                     .exhaustive = body.flag("exhaustive"),
+                     .recheck = body.flag("recheck")};
+  request.budget = read_limit(body, "budget", request.exhaustive ? kLongestJob : request.budget);
+  request.trial_timeout = read_limit(body, "trial_timeout", request.trial_timeout);
+  if (const auto sizes = body.find("sizes")) {
+    request.sizes.clear();
+    for (const Field& field : sizes->items(1, 64)) {
+      const Size size =
+          field.json().is_object()
+              ? read_size(field, manifest)
+              : parse_size(field.json().is_number() ? field.json().dump() : field.text(), manifest);
+      require_default(manifest, device, size);
+      if (std::ranges::find(request.sizes, size) == request.sizes.end())
+        request.sizes.push_back(size);
+    }
+  }
+  Call created = call;
+  created.name = std::to_string(call.service.scheduler().submit(*kernel, device.id, request));
+  return describe_job(call, job_named(created), "", 202);
+}
+
+Response delete_job(const Call& call) {
+  const std::int64_t id = job_named(call).id;
+  call.service.scheduler().cancel(id);
+  const std::string phase = call.service.scheduler().await(id, kLongestWait);
+  return describe_job(call, job_named(call), phase);
+}
+
+}  // namespace ndtune::routes

@@ -1,0 +1,51 @@
+#include "server/http/call.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune::routes {
+namespace {
+
+Json summary_of(const Kernel& kernel) {
+  Json sizes = Json::array();
+  for (const Size& size : kernel.manifest.sizes) sizes.push_back(write_size(size, kernel.manifest));
+  return {{"name", kernel.manifest.name}, {"version", kernel.version}, {"sizes", sizes}};
+}
+
+}  // namespace
+
+Response get_kernels(const Call& call) {
+  Json list = Json::array();
+  for (const Registration& registration : call.service.catalog().registrations()) {
+    list.emplace_back(summary_of(*call.service.catalog().kernel(registration.name)))["origin"] =
+        origin_name(registration.origin);
+  }
+  return reply(list);
+}
+
+Response get_kernel(const Call& call) {
+  call.service.offer_bundled(call.name);
+  const auto kernel = call.service.catalog().kernel(call.name);
+  return reply(write_kernel(*kernel, call.has_token || kernel->manifest.public_source));
+}
+
+Response put_kernel(const Call& call) {
+  const bool tune = call.flag("tune", true);
+  Json manifest = call.body();
+  if (manifest.is_object() && !manifest.contains("name")) manifest["name"] = call.name;
+  const KernelPackage package = read_package(Field(manifest, "the manifest"));
+  if (package.kernel.manifest.name != call.name) {
+    fail("the manifest: name: {} differs from {} in the path; make them agree",
+         quote(package.kernel.manifest.name), quote(call.name));
+  }
+  const bool fresh = call.service.catalog().add(package, Origin::api);
+  Json json = summary_of(package.kernel);
+  json["jobs"] = tune ? call.service.queue_outdated(call.name) : std::vector<std::int64_t>{};
+  return reply(json, fresh ? 201 : 200);
+}
+
+Response delete_kernel(const Call& call) {
+  call.service.catalog().remove(call.name);
+  return reply({{"name", call.name}});
+}
+
+}  // namespace ndtune::routes

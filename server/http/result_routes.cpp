@@ -1,0 +1,79 @@
+#include "server/http/call.h"
+#include "tuner/spec/export.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune::routes {
+namespace {
+
+/// Applies a change to one result, and replies with the answer that lookups now get.
+Response change(const Call& call,
+                const std::function<void(Sql&, const Subject&, const Size&)>& work) {
+  const auto table = call.table();
+  const Subject subject{table->kernel(), table->device().id};
+  const Size size = parse_size(call.text("size"), table->kernel().manifest);
+  call.service.catalog().change_results(subject, [&](Sql& sql) { work(sql, subject, size); });
+  const auto changed = call.table();
+  return reply(changed->write_answer(changed->answer(size)));
+}
+
+}  // namespace
+
+Response get_results(const Call& call) {
+  Catalog& catalog = call.service.catalog();
+  std::vector<std::string> names{call.text("kernel")};
+  if (names[0].empty()) {
+    names.clear();
+    std::ranges::transform(catalog.registrations(), std::back_inserter(names), &Registration::name);
+  }
+  const auto known = catalog.devices();
+  std::vector<Device> devices = known->present;
+  devices.insert(devices.end(), known->absent.begin(), known->absent.end());
+  if (!call.text("device").empty()) devices = {catalog.device(call.text("device"))};
+
+  std::vector<std::shared_ptr<const ResultTable>> tables;
+  for (const std::string& name : names) {
+    const auto kernel = catalog.kernel(name);
+    for (const Device& device : devices) tables.push_back(catalog.table(kernel, device));
+  }
+  return call.cacheable(write_export(tables, call.has_token));
+}
+
+Response get_history(const Call& call) {
+  const auto table = call.table();
+  const Manifest& manifest = table->kernel().manifest;
+  const auto size = call.text("size").empty()
+                        ? std::nullopt
+                        : std::optional(parse_size(call.text("size"), manifest));
+  Json list = Json::array();
+  for (const HistoryEntry& entry : call.service.database().read([&](Sql& sql) {
+         return load_history(sql, {table->kernel(), table->device().id}, size,
+                             call.integer("before", INT64_MAX), call.page_size());
+       })) {
+    list.push_back({{"id", entry.id},
+                    {"at", format_timestamp(entry.at)},
+                    {"cause", entry.cause},
+                    {"result", write_result(entry.result, manifest)}});
+  }
+  return reply(list);
+}
+
+Response put_pin(const Call& call) {
+  return change(call, [](Sql& sql, const Subject& subject, const Size& size) {
+    set_pinned(sql, subject, size, true);
+  });
+}
+
+Response delete_pin(const Call& call) {
+  return change(call, [](Sql& sql, const Subject& subject, const Size& size) {
+    set_pinned(sql, subject, size, false);
+  });
+}
+
+Response post_rollback(const Call& call) {
+  const auto to = call.text("to").empty() ? std::nullopt : std::optional(call.integer("to", 0));
+  return change(call, [&](Sql& sql, const Subject& subject, const Size& size) {
+    roll_back(sql, subject, size, to);
+  });
+}
+
+}  // namespace ndtune::routes

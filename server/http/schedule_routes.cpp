@@ -1,0 +1,54 @@
+#include "server/http/call.h"
+#include "tuner/spec/error.h"
+
+namespace ndtune::routes {
+namespace {
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+std::string device_of(const Call& call, const std::string& selector) {
+  return selector.empty() ? selector : call.service.catalog().device(selector).id;
+}
+
+}  // namespace
+
+Response get_schedules(const Call& call) {
+  Json list = Json::array();
+  for (const Schedule& schedule : call.service.database().read(load_schedules)) {
+    list.push_back({{"kernel", text_or_null(schedule.kernel)},
+                    {"device", text_or_null(schedule.device)},
+                    {"every", schedule.every ? format_duration(*schedule.every) : "off"},
+                    {"window", text_or_null(schedule.window.text())}});
+  }
+  return reply(list);
+}
+
+Response put_schedule(const Call& call) {
+  const Json json = call.body();
+  const Field body(json, "the request");
+  body.allow({"kernel", "device", "every", "window"});
+  const Field every = body["every"];
+  const Schedule schedule{
+      .kernel = body.text_or("kernel", ""),
+      .device = device_of(call, body.text_or("device", "")),
+      .every = parse_interval(every.json().is_number() ? every.json().dump() : every.text()),
+      .window = Window(body.text_or("window", ""))};
+  if (!schedule.kernel.empty()) {
+    call.service.offer_bundled(schedule.kernel);
+    std::ignore = call.service.catalog().kernel(schedule.kernel);
+  }
+  call.service.database().write([&](Sql& sql) { save_schedule(sql, schedule); });
+  return get_schedules(call);
+}
+
+Response delete_schedule(const Call& call) {
+  const std::string device = device_of(call, call.text("device"));
+  call.service.database().write([&](Sql& sql) {
+    if (remove_schedule(sql, call.text("kernel"), device)) return;
+    fail(Fault::not_found,
+         "there is no schedule for just that kernel and device; list them with `ndtune schedule`");
+  });
+  return get_schedules(call);
+}
+
+}  // namespace ndtune::routes

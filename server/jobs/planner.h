@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+
+#include "server/jobs/scheduler.h"
+
+namespace ndtune {
+
+/// Decides which jobs the daemon starts unasked. `queue_outdated` is thread-safe; the others belong
+/// to one thread.
+class Planner {
+ public:
+  /// The bounds on tuning for demand, which anyone who can look up can cause.
+  static constexpr std::size_t kDemandJobsPerHour = 12;
+  static constexpr std::size_t kMostDemandSizes = 32;
+  static constexpr std::int64_t kMostDemandBytes = std::int64_t{4} << 30;
+
+  /// `budget` is for each size that it has tuned.
+  Planner(const Workshop& workshop, Scheduler& scheduler, Demand& demand, Seconds budget)
+      : workshop_(workshop), scheduler_(scheduler), demand_(demand), budget_(budget) {}
+
+  /// Queues, on every present device, the sizes that lack a result or have one from another driver.
+  /// Returns the jobs' ids.
+  std::vector<std::int64_t> queue_outdated(const std::string& name);
+  /// Queues a retune wherever a schedule is due. However many runs were missed, that is one.
+  void queue_scheduled(const std::vector<std::string>& names, Timestamp at);
+  /// Queues at most one size per device that apps keep asking for.
+  void queue_demanded();
+
+ private:
+  [[nodiscard]] bool may_tune(const Demand::Wish& wish, const ResultTable& table) const;
+
+  Workshop workshop_;
+  Scheduler& scheduler_;
+  Demand& demand_;
+  Seconds budget_;
+  std::map<std::string, std::deque<Demand::Clock::time_point>>
+      demand_jobs_;  ///< the last hour's, by device
+};
+
+}  // namespace ndtune

@@ -1,0 +1,167 @@
+#include "server/jobs/runner.h"
+
+#include <spdlog/spdlog.h>
+
+#include "server/store/trial_rows.h"
+#include "tuner/device_rig.h"
+#include "tuner/run.h"
+#include "tuner/search/kernel_space.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Reason = JobRequest::Reason;
+
+/// After this many delays for slowness alone, the device is taken to have changed for good.
+constexpr int kPatientDeferrals = 5;
+
+class StoredJournal final : public Journal {
+ public:
+  StoredJournal(Database& database, Job& job, const TrialRows& rows,
+                const std::function<void(std::string_view)>& on_phase)
+      : database_(database),
+        job_(job),
+        rows_(rows),
+        on_phase_(on_phase),
+        spent_before_(job.spent) {}
+
+  void launching(const Config& config) override {
+    write([&](Sql& sql) {
+      rows_.mark_launching(sql, config);
+      if (std::exchange(job_.interruptions, 0) > 0 || elapsed() > job_.spent + Seconds(0.5))
+        save_progress(sql);
+    });
+  }
+  void survived(const Config& config) override {
+    write([&](Sql& sql) { rows_.unmark(sql, config); });
+  }
+  void record(const Trial& trial) override {
+    write([&](Sql& sql) { rows_.save(sql, trial); });
+  }
+  void enter(std::string_view phase) override {
+    searched_ = searched_ || phase == "search";
+    on_phase_(phase);
+  }
+
+  void save_progress(Sql& sql) {
+    job_.spent = elapsed();
+    update_job(sql, job_);
+  }
+  [[nodiscard]] bool searched() const { return searched_; }
+
+ private:
+  [[nodiscard]] Seconds elapsed() const { return spent_before_ + (Clock::now() - start_); }
+  void write(const std::function<void(Sql&)>& work) { database_.write(work, Durability::buffered); }
+
+  Database& database_;
+  Job& job_;
+  const TrialRows& rows_;
+  const std::function<void(std::string_view)>& on_phase_;
+  Seconds spent_before_;
+  Clock::time_point start_ = Clock::now();
+  bool searched_ = false;
+};
+
+std::vector<Prior> priors_for(Sql& sql, const Kernel& kernel, const Device& device,
+                              const Size& size) {
+  std::vector<Prior> priors;
+  for (const std::vector<Trial>& trials : load_priors(sql, kernel, device, size)) {
+    Prior& prior = priors.emplace_back();
+    for (const Trial& trial : trials) {
+      if (auto point = to_point(trial.config, kernel.manifest)) {
+        prior.emplace_back(std::move(*point),
+                           trial.ok() ? std::optional(trial.time_us) : std::nullopt);
+      }
+    }
+  }
+  return priors;
+}
+
+RunRequest plan_run(Database& database, const Job& job, const ResultTable& table,
+                    const TrialRows& rows) {
+  const JobRequest& asked = job.request;
+  const Size& size = asked.sizes[job.sizes_done];
+  const auto share = [&](Seconds time, std::size_t sizes) {
+    return time / static_cast<double>(sizes);
+  };
+  // What one size leaves over goes to the next, and none is starved by an overrun.
+  RunRequest request{
+      .size = size,
+      .budget = std::max(share(asked.budget - job.spent, asked.sizes.size() - job.sizes_done),
+                         share(asked.budget, 4 * asked.sizes.size())),
+      .exhaustive = asked.exhaustive,
+      .earlier = database.read([&](Sql& sql) { return rows.load(sql); }),
+      .seed = static_cast<std::uint32_t>(job.id),
+      .recheck = asked.recheck,
+      .needs_quiet = asked.reason == Reason::schedule,
+      .accept_slowdown = job.deferrals >= kPatientDeferrals};
+  if (const Result* incumbent = table.find(size)) request.incumbent = *incumbent;
+  if (!asked.exhaustive) {
+    request.priors = database.read(
+        [&](Sql& sql) { return priors_for(sql, table.kernel(), table.device(), size); });
+  }
+  return request;
+}
+
+void add_message(Job& job, const std::string& size, const std::string& problem) {
+  if (job.message.find(problem) != std::string::npos) return;
+  job.message += fmt::format("{}at {}, {}", job.message.empty() ? "" : "\n", size, problem);
+}
+
+}  // namespace
+
+void run_job(const Workshop& workshop, const Instance& instance, Job& job,
+             const std::stop_token& stop, const std::function<void(std::string_view)>& on_phase) {
+  const auto kernel = workshop.catalog.version(job.version);
+  const KernelPackage package{
+      *kernel, workshop.database.read([&](Sql& sql) { return load_data(sql, job.version); })};
+  const Manifest& manifest = package.kernel.manifest;
+  const Subject subject{package.kernel, job.device};
+  DeviceRig rig({workshop.pool, instance, package, job.request.trial_timeout}, stop);
+
+  while (job.sizes_done < job.request.sizes.size()) {
+    const Size& size = job.request.sizes[job.sizes_done];
+    const std::string size_text = format_size(size, manifest);
+    const auto table = workshop.catalog.table(kernel, instance.device);
+    const Result* incumbent = table->find(size);
+    const TrialRows rows(job.id, manifest, size);
+    StoredJournal journal(workshop.database, job, rows, on_phase);
+
+    // Another job may have got there first.
+    const bool current = incumbent != nullptr && incumbent->driver == instance.device.driver;
+    const bool needless =
+        current && (job.request.reason == Reason::outdated || job.request.reason == Reason::demand);
+    std::optional<Result> result;
+    try {
+      if (!needless)
+        result = tune(rig, manifest, instance.device,
+                      plan_run(workshop.database, job, *table, rows), journal);
+    } catch (const InputError& error) {
+      add_message(job, size_text, error.what());
+    }
+    if (result && result->verdict == Result::Verdict::broken) {
+      add_message(job, size_text, result->warning);
+      // A winner that was verified under this very driver outweighs one bad run.
+      if (current && !incumbent->finalists.empty()) result.reset();
+    }
+    ++job.sizes_done;
+    job.interruptions = 0;
+    workshop.catalog.change_results(subject, [&](Sql& sql) {
+      if (result)
+        save_result(sql, subject, *result,
+                    journal.searched() ? std::optional(job.id) : std::nullopt, incumbent);
+      journal.save_progress(sql);
+    });
+    if (!result || result->finalists.empty()) continue;
+    const Finalist& winner = result->finalists.front();
+    spdlog::info("job {}: {} at {} on {}: {} takes {:.4g} us, the default {:.4g} us{}{}", job.id,
+                 manifest.name, size_text, job.device,
+                 describe_config(write_config(winner.config, manifest)), winner.time_us,
+                 result->default_time_us, result->warning.empty() ? "" : "; ", result->warning);
+  }
+}
+
+}  // namespace ndtune

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "server/store/catalog.h"
+#include "server/store/job_rows.h"
+#include "tuner/pool/worker_pool.h"
+
+namespace ndtune {
+
+/// What jobs work with. All of it is thread-safe and outlives them.
+struct Workshop {
+  Database& database;
+  Catalog& catalog;
+  WorkerPool& pool;
+};
+
+/// Tunes the sizes that a job has left, storing trials as they come and each result with the job's
+/// progress. A size that cannot be tuned adds to the job's message. Throws Stopped, Disturbed, or
+/// another exception for a broken environment; the job can then be run again from where it was.
+void run_job(const Workshop& workshop, const Instance& instance, Job& job,
+             const std::stop_token& stop, const std::function<void(std::string_view)>& on_phase);
+
+}  // namespace ndtune

@@ -1,0 +1,263 @@
+#include "server/jobs/scheduler.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/run.h"
+#include "tuner/spec/error.h"
+
+namespace ndtune {
+namespace {
+
+using Reason = JobRequest::Reason;
+
+/// A job that the daemon dies in this often, with no new trial between, may be the cause.
+constexpr int kMostInterruptions = 8;
+
+constexpr std::string_view kPutOff = "put off: ";
+
+void finish(Job& job, Job::State state) {
+  job.state = state;
+  job.finished_at = now();
+}
+
+}  // namespace
+
+Scheduler::Scheduler(const Workshop& workshop, const Demand& demand, bool resume)
+    : workshop_(workshop), demand_(demand) {
+  workshop_.database.write(
+      [&](Sql& sql) {
+        for (Job& job : recover_jobs(sql))
+          entries_.push_back({.job = std::move(job), .dormant = !resume});
+      },
+      Durability::buffered);
+  dispatcher_ = std::jthread([this](const std::stop_token& stop) { dispatch(stop); });
+}
+
+void Scheduler::close() {
+  dispatcher_ = {};
+  std::vector<std::jthread> threads;  // joined once the lock is free
+  const std::scoped_lock lock(mutex_);
+  for (Entry& entry : entries_) threads.emplace_back(std::move(entry.thread)).request_stop();
+  closed_ = true;
+  signal();
+}
+
+void Scheduler::signal() {
+  ++events_;
+  changed_.notify_all();
+}
+
+void Scheduler::set_instances(std::vector<Instance> instances) {
+  const std::scoped_lock lock(mutex_);
+  instances_ = std::move(instances);
+  signal();
+}
+
+std::vector<Instance> Scheduler::instances() const {
+  const std::scoped_lock lock(mutex_);
+  return instances_;
+}
+
+std::int64_t Scheduler::submit(const Kernel& kernel, const std::string& device,
+                               const JobRequest& request) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::none_of(instances_, [&](const Instance& i) { return i.device.id == device; })) {
+    fail(Fault::conflict,
+         "the device {} is not present on this host, so nothing can be tuned on it", device);
+  }
+  signal();
+  for (Entry& entry : entries_) {
+    const Job& job = entry.job;
+    if (job.version == kernel.version && job.device == device && !job.finished() &&
+        !entry.cancelled && write_job_request(job.request) == write_job_request(request)) {
+      entry.dormant = false;
+      return job.id;
+    }
+  }
+  if (entries_.size() >= kLongestQueue)
+    fail(Fault::conflict, "{} jobs are waiting; cancel some, or try later", entries_.size());
+  Job job{.version = kernel.version, .device = device, .request = request};
+  // The daemon's own jobs are derived again at each start.
+  workshop_.database.write([&](Sql& sql) { insert_job(sql, job); }, request.reason == Reason::user
+                                                                        ? Durability::synced
+                                                                        : Durability::buffered);
+  entries_.push_back({job});
+  return job.id;
+}
+
+void Scheduler::cancel(std::int64_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = std::ranges::find(entries_, id, [](const Entry& e) { return e.job.id; });
+  if (entry == entries_.end() || entry->job.finished()) return;
+  entry->cancelled = true;
+  entry->thread.request_stop();
+  signal();
+}
+
+std::string Scheduler::await(std::int64_t id, Seconds limit) const {
+  std::unique_lock lock(mutex_);
+  std::string phase;
+  changed_.wait_for(lock, limit, [&] {
+    const auto entry = std::ranges::find(entries_, id, [](const Entry& e) { return e.job.id; });
+    const bool over = closed_ || entry == entries_.end() || entry->job.finished();
+    phase = over ? "" : entry->phase;
+    return over;
+  });
+  return phase;
+}
+
+bool Scheduler::has_pending(Reason reason, const std::string& version,
+                            const std::string& device) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(entries_, [&](const Entry& e) {
+    return e.job.request.reason == reason && e.job.device == device &&
+           (version.empty() || e.job.version == version);
+  });
+}
+
+bool Scheduler::while_idle(const std::function<void()>& work) {
+  const std::scoped_lock lock(mutex_);
+  const bool idle =
+      std::ranges::all_of(entries_, [](const Entry& e) { return e.physical.empty(); });
+  if (idle) work();
+  return idle;
+}
+
+bool Scheduler::take_device_change() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(device_changed_, false);
+}
+
+/// 2: someone is waiting for it. 1: results are missing. 0: results could be better.
+int Scheduler::urgency(const Job& job) const {
+  if (job.request.reason != Reason::outdated) return job.request.reason == Reason::user ? 2 : 0;
+  return demand_.waiting_since(job.version, job.device) ? 2 : 1;
+}
+
+void Scheduler::dispatch(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (!stop.stop_requested()) {
+    for (Entry& entry : entries_) {
+      if (std::exchange(entry.ended, false)) {
+        entry.thread = {};
+        entry.physical.clear();
+      }
+      if (entry.cancelled && entry.physical.empty() && !entry.job.finished()) {
+        finish(entry.job, Job::State::cancelled);
+        save(entry.job);
+        signal();
+      }
+    }
+    entries_.remove_if([](const Entry& entry) { return entry.job.finished(); });
+    for (const Instance& instance : instances_) fill(instance);
+    // Lookups, windows and delays change the order without a signal.
+    const std::uint64_t seen = events_;
+    changed_.wait_for(lock, stop, entries_.empty() ? Seconds(3600) : Seconds(0.1),
+                      [&] { return events_ != seen; });
+  }
+}
+
+/// Starts the most urgent job on an instance's hardware, or clears the way for it.
+void Scheduler::fill(const Instance& instance) {
+  Entry* next = nullptr;
+  const Instance* target = nullptr;
+  const auto rank = [&](const Job& job) {
+    return std::pair(
+        -urgency(job),
+        demand_.waiting_since(job.version, job.device).value_or(Clock::time_point::max()));
+  };
+  for (Entry& entry : entries_) {
+    const auto way = std::ranges::find_if(instances_, [&](const Instance& other) {
+      return other.physical == instance.physical && other.device.id == entry.job.device;
+    });
+    if (way != instances_.end() && entry.physical.empty() && !entry.dormant &&
+        entry.not_before <= Clock::now() && entry.job.request.window.contains(now()) &&
+        (next == nullptr || rank(entry.job) < rank(next->job))) {
+      next = &entry;
+      target = &*way;
+    }
+  }
+  if (next == nullptr) return;
+  const auto is_free = [&](const Instance& other) {
+    return std::ranges::find(entries_, other.physical, &Entry::physical) == entries_.end();
+  };
+  if (is_free(instance)) {
+    next->physical = instance.physical;
+    next->thread = std::jthread([this, next, job = next->job, on = *target](
+                                    const std::stop_token& stop) { run(*next, job, on, stop); });
+    return;
+  }
+  Entry& running = *std::ranges::find(entries_, instance.physical, &Entry::physical);
+  const bool has_twin = std::ranges::any_of(instances_, [&](const Instance& other) {
+    return other.device.id == next->job.device && is_free(other);
+  });
+  if (!has_twin && urgency(running.job) < urgency(next->job)) running.thread.request_stop();
+}
+
+/// Leaves the job finished, or queued until the time returned.
+Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const Instance& instance,
+                                                const std::stop_token& stop) {
+  const auto later = [&](Seconds delay) {
+    job.state = Job::State::queued;
+    return Clock::now() + std::chrono::duration_cast<Clock::duration>(delay);
+  };
+  try {
+    if (job.request.reason != Reason::user &&
+        !workshop_.catalog.is_current(*workshop_.catalog.version(job.version))) {
+      job.message = "the kernel has been replaced or removed";
+      finish(job, Job::State::cancelled);
+      return {};
+    }
+    if (job.interruptions >= kMostInterruptions)
+      throw std::runtime_error("ndtune died again and again while it ran this job");
+    if (job.message.starts_with(kPutOff)) job.message.clear();
+    job.state = Job::State::running;
+    workshop_.database.write([&](Sql& sql) { update_job(sql, job); }, Durability::buffered);
+    run_job(workshop_, instance, job, stop, [&](std::string_view phase) {
+      const std::scoped_lock lock(mutex_);
+      entry.phase = phase;
+    });
+    finish(job, job.message.empty() ? Job::State::done : Job::State::failed);
+  } catch (const Stopped&) {
+    return later(Seconds(0));
+  } catch (const Disturbed& disturbance) {
+    spdlog::info("job {}: {}{}", job.id, kPutOff, disturbance.what());
+    if (job.message.empty()) job.message = std::string(kPutOff) + disturbance.what();
+    job.spent = {};
+    return later(
+        std::min(job.request.retry, Seconds(std::ldexp(30, std::min(job.deferrals++, 16)))));
+  } catch (const std::exception& error) {
+    job.message = error.what();
+    finish(job, Job::State::failed);
+    const std::scoped_lock lock(mutex_);
+    device_changed_ = true;  // a device that has gone or changed is the usual cause
+  }
+  return {};
+}
+
+void Scheduler::save(const Job& job) {
+  if (job.state == Job::State::failed) spdlog::info("job {} failed: {}", job.id, job.message);
+  try {
+    workshop_.database.write(
+        [&](Sql& sql) { update_job(sql, job); },
+        job.state == Job::State::cancelled ? Durability::synced : Durability::buffered);
+  } catch (const std::exception& error) {
+    spdlog::error("job {}: {}", job.id, error.what());
+  }
+}
+
+void Scheduler::run(Entry& entry, Job job, const Instance& instance, const std::stop_token& stop) {
+  const Clock::time_point not_before = attempt(entry, job, instance, stop);
+  save(job);
+  const std::scoped_lock lock(mutex_);
+  entry.job = std::move(job);
+  entry.not_before = not_before;
+  entry.phase.clear();
+  entry.ended = true;
+  signal();
+}
+
+}  // namespace ndtune

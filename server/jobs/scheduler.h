@@ -1,0 +1,81 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <thread>
+
+#include "server/jobs/demand.h"
+#include "server/jobs/runner.h"
+
+namespace ndtune {
+
+/// Runs jobs: one at a time on each physical device, and devices side by side. A job that someone
+/// is waiting for goes first, and a background job steps aside for it and resumes later.
+/// Thread-safe. Its owner must hold the StateLock.
+class Scheduler {
+ public:
+  static constexpr std::size_t kLongestQueue = 1000;
+
+  /// With `resume`, it also takes up the jobs that earlier processes left.
+  Scheduler(const Workshop& workshop, const Demand& demand, bool resume);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler() { close(); }
+
+  /// Stops running jobs, which stay queued, starts no more, and ends every `await`.
+  void close();
+
+  void set_instances(std::vector<Instance> instances);
+  [[nodiscard]] std::vector<Instance> instances() const;
+
+  /// Returns the job's id, which is that of an unfinished job if it asks for just the same.
+  /// Throws InputError if the device is absent or the queue is full.
+  std::int64_t submit(const Kernel& kernel, const std::string& device, const JobRequest& request);
+  /// Does nothing to a finished job. A running one stops within a moment.
+  void cancel(std::int64_t id);
+  /// Returns when the job has finished, or after `limit`, with its phase if it is running.
+  std::string await(std::int64_t id, Seconds limit) const;
+
+  /// Whether a job for `reason` is unfinished on this device. An empty version means any.
+  [[nodiscard]] bool has_pending(JobRequest::Reason reason, const std::string& version,
+                                 const std::string& device) const;
+  /// Runs `work` if no job is running, and keeps any from starting meanwhile.
+  bool while_idle(const std::function<void()>& work);
+  /// Whether a job has failed, since the last call, in a way that suggests a changed device.
+  bool take_device_change();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Entry {
+    Job job;  ///< its thread works on a copy
+    bool dormant = false;
+    Clock::time_point not_before = {};
+    std::string physical = {};  ///< set while it runs
+    std::string phase = {};
+    bool cancelled = false;
+    bool ended = false;
+    std::jthread thread = {};
+  };
+
+  void signal();
+  void save(const Job& job);
+  void dispatch(const std::stop_token& stop);
+  void fill(const Instance& instance);
+  void run(Entry& entry, Job job, const Instance& instance, const std::stop_token& stop);
+  Clock::time_point attempt(Entry& entry, Job& job, const Instance& instance,
+                            const std::stop_token& stop);
+  [[nodiscard]] int urgency(const Job& job) const;
+
+  Workshop workshop_;
+  const Demand& demand_;
+  mutable std::mutex mutex_;
+  mutable std::condition_variable_any changed_;
+  std::vector<Instance> instances_;
+  std::list<Entry> entries_;
+  bool device_changed_ = false;
+  bool closed_ = false;
+  std::uint64_t events_ = 0;
+  std::jthread dispatcher_;
+};
+
+}  // namespace ndtune

@@ -1,0 +1,162 @@
+#include "server/jobs/service.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "tuner/pool/host.h"
+#include "tuner/spec/error.h"
+
+namespace ndtune {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Role = ServiceOptions::Role;
+
+constexpr Seconds kTick{0.5};
+constexpr Seconds kWarmFor{120};
+constexpr Seconds kTidyEvery{600};
+constexpr std::uintmax_t kCacheBytes = std::uintmax_t{1} << 30;
+
+/// One chore's failure, such as a full disk, must not stop the others or the daemon.
+void attempt(const char* chore, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the loop ends
+  } catch (const std::exception& error) {
+    spdlog::error("{}: {}", chore, error.what());
+  }
+}
+
+}  // namespace
+
+Service::Service(ServiceOptions options)
+    : options_(std::move(options)),
+      folder_(options_.kernels),
+      pool_({options_.executable, options_.state / "cache"}),
+      first_inventory_(std::async(std::launch::async, [this] { return pool_.discover(); })),
+      database_(options_.state / "ndtune.db"),
+      catalog_(database_) {
+  const Workshop workshop{database_, catalog_, pool_};
+  if (options_.role != Role::reader)
+    scheduler_.emplace(workshop, demand_, options_.role == Role::daemon);
+  if (options_.role == Role::daemon) register_own_kernels();
+  adopt(first_inventory_.get());
+  if (options_.role != Role::daemon) return;
+
+  if (const auto& schedule = options_.schedule)
+    database_.write([&](Sql& sql) { save_schedule(sql, *schedule); });
+  planner_.emplace(workshop, scheduler(), demand_, options_.budget);
+  upkeep_ = std::jthread([this](const std::stop_token& stop) { keep_current(stop); });
+}
+
+Service::~Service() {
+  upkeep_ = {};
+  planner_.reset();
+  scheduler_.reset();
+  if (options_.role != Role::tuner) return;
+  pool_.kill_idle();
+  attempt("tidying", [&] { tidy(); });
+}
+
+Scheduler& Service::scheduler() {
+  if (!scheduler_) fail(Fault::conflict, "no daemon is running; start one with `ndtune serve`");
+  return *scheduler_;
+}
+
+std::vector<std::int64_t> Service::queue_outdated(const std::string& name) {
+  return planner_ ? planner_->queue_outdated(name) : std::vector<std::int64_t>{};
+}
+
+Inventory Service::inventory() const {
+  const std::scoped_lock lock(mutex_);
+  return inventory_;
+}
+
+void Service::offer_bundled(const std::string& name) {
+  if (options_.role == Role::daemon) return;
+  const std::vector<std::string> names = bundled_names();
+  const std::vector<Registration> known = catalog_.registrations();
+  const bool registered = std::ranges::find(known, name, &Registration::name) != known.end();
+  if (std::ranges::find(names, name) != names.end() &&
+      (!registered || options_.role == Role::tuner)) {
+    catalog_.add(bundled_package(name), Origin::bundled);
+  }
+}
+
+bool Service::adopt(Inventory inventory) {
+  const Inventory before = this->inventory();
+  for (const std::string& problem : inventory.problems) {
+    if (std::ranges::find(before.problems, problem) == before.problems.end())
+      spdlog::warn("{}", problem);
+  }
+  std::vector<Device> devices;
+  for (const Instance& instance : inventory.instances) {
+    devices.push_back(instance.device);
+    if (std::ranges::find(before.instances, instance) != before.instances.end()) continue;
+    spdlog::info("device {}: {}, driver {}", instance.device.id, instance.device.name,
+                 instance.device.driver);
+  }
+  if (devices.empty()) spdlog::info("there is no OpenCL device; only stored results can be served");
+  catalog_.set_present(devices);
+  if (scheduler_) scheduler_->set_instances(inventory.instances);
+  const std::scoped_lock lock(mutex_);
+  inventory_ = std::move(inventory);
+  return inventory_.instances != before.instances;
+}
+
+void Service::register_own_kernels() {
+  if (!folder_) {
+    for (const std::string& name : bundled_names())
+      catalog_.add(bundled_package(name), Origin::bundled);
+    return;
+  }
+  for (const KernelPackage& package : folder_->changes()) {
+    if (!catalog_.add(package, Origin::folder)) continue;
+    spdlog::info("kernel {}: version {}", package.kernel.manifest.name, package.kernel.version);
+    queue_outdated(package.kernel.manifest.name);
+  }
+}
+
+/// Bundled kernels from an earlier start are still served, but take no more of the device's time.
+std::vector<std::string> Service::maintained_kernels() {
+  std::vector<std::string> names;
+  for (const Registration& registration : catalog_.registrations()) {
+    if (!folder_ || registration.origin != Origin::bundled) names.push_back(registration.name);
+  }
+  return names;
+}
+
+void Service::tidy() {
+  database_.write([](Sql& sql) { prune_jobs(sql, now()); }, Durability::buffered);
+  trim_cache(pool_.setup().cache, kCacheBytes);
+}
+
+void Service::keep_current(const std::stop_token& stop) {
+  std::mutex unused;
+  std::unique_lock lock(unused);
+  std::condition_variable_any never;
+  Clock::time_point scanned = Clock::now();
+  Clock::time_point tidied = Clock::now();
+  for (bool devices_changed = true; !stop.stop_requested();
+       never.wait_for(lock, stop, kTick, [] { return false; })) {
+    if (scheduler().take_device_change() || Clock::now() - scanned > options_.rescan_every) {
+      attempt("listing devices", [&] { devices_changed = adopt(pool_.discover(stop)); });
+      scanned = Clock::now();
+    }
+    if (std::exchange(devices_changed, false)) {
+      for (const std::string& name : maintained_kernels())
+        attempt("queueing", [&] { queue_outdated(name); });
+    }
+    if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
+    attempt("schedules", [&] { planner_->queue_scheduled(maintained_kernels(), now()); });
+    attempt("demand", [&] { planner_->queue_demanded(); });
+    pool_.retire(kWarmFor);
+    if (Clock::now() - tidied > kTidyEvery &&
+        scheduler().while_idle([&] { attempt("tidying", [&] { tidy(); }); })) {
+      tidied = Clock::now();
+    }
+  }
+}
+
+}  // namespace ndtune

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <filesystem>
+#include <future>
+#include <optional>
+
+#include "server/jobs/kernel_folder.h"
+#include "server/jobs/planner.h"
+
+namespace ndtune {
+
+struct ServiceOptions {
+  enum class Role : std::uint8_t {
+    reader,  ///< runs no jobs, so it needs no StateLock
+    tuner,   ///< runs the jobs that it is given
+    daemon,  ///< also resumes old jobs and keeps results current
+  };
+
+  std::filesystem::path state;
+  std::filesystem::path executable = "/proc/self/exe";
+  Role role = Role::reader;
+  std::optional<std::filesystem::path> kernels = {};  ///< empty: the bundled ones
+  Seconds budget{10};  ///< per size, for the jobs that the daemon starts
+  Seconds rescan_every{300};
+  std::optional<Schedule> schedule = {};  ///< to be stored before any job is planned
+};
+
+/// Everything behind the REST interface, wired together. Thread-safe.
+class Service {
+ public:
+  /// Opens the database and lists the devices.
+  explicit Service(ServiceOptions options);
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service();
+
+  /// A daemon has all bundled kernels or none. A command registers the one that it needs.
+  void offer_bundled(const std::string& name);
+  /// Throws InputError in a reader.
+  Scheduler& scheduler();
+  /// Empty unless this is a daemon.
+  std::vector<std::int64_t> queue_outdated(const std::string& name);
+  [[nodiscard]] Inventory inventory() const;
+
+  Database& database() { return database_; }
+  Catalog& catalog() { return catalog_; }
+  Demand& demand() { return demand_; }
+
+ private:
+  /// True if anything has changed.
+  bool adopt(Inventory inventory);
+  void register_own_kernels();
+  [[nodiscard]] std::vector<std::string> maintained_kernels();
+  void keep_current(const std::stop_token& stop);
+  void tidy();
+
+  ServiceOptions options_;
+  std::optional<KernelFolder> folder_;
+  WorkerPool pool_;
+  std::future<Inventory> first_inventory_;  ///< drivers load while the database opens
+  Database database_;
+  Catalog catalog_;
+  Demand demand_;
+  mutable std::mutex mutex_;
+  Inventory inventory_;
+  std::optional<Scheduler> scheduler_;
+  std::optional<Planner> planner_;
+  std::jthread upkeep_;
+};
+
+}  // namespace ndtune

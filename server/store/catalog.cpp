@@ -1,0 +1,183 @@
+#include "server/store/catalog.h"
+
+#include <algorithm>
+
+#include "tuner/spec/error.h"
+
+namespace ndtune {
+
+Catalog::Catalog(Database& database)
+    : database_(database),
+      devices_(std::make_shared<Devices>(Devices{{}, database.read(load_devices)})) {
+  for (Registration& registration : database.read(load_registrations)) {
+    Entry& added = entries_[registration.name];
+    added.registration = std::move(registration);
+    added.order = ++changes_;
+  }
+}
+
+void Catalog::set_present(const std::vector<Device>& devices) {
+  const std::scoped_lock ordered(change_mutex_);
+  Devices next{{}, database_.read(load_devices)};
+  for (const Device& device : devices) {
+    if (std::ranges::find(next.present, device.id, &Device::id) != next.present.end()) continue;
+    if (std::ranges::find(next.absent, device) == next.absent.end()) {
+      database_.write([&](Sql& sql) { save_device(sql, device); }, Durability::buffered);
+    }
+    std::erase_if(next.absent, [&](const Device& known) { return known.id == device.id; });
+    next.present.push_back(device);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (next.present == devices_->present) return;
+  devices_ = std::make_shared<Devices>(std::move(next));
+  for (auto& [name, known] : entries_) known.tables.clear();
+  ++changes_;
+}
+
+std::shared_ptr<const Catalog::Devices> Catalog::devices() const {
+  const std::shared_lock lock(mutex_);
+  return devices_;
+}
+
+const Device& Catalog::select_device(std::string_view selector) const {
+  for (const Device& device : devices_->absent) {
+    if (device.id == selector) return device;
+  }
+  for (const auto* list : {&devices_->present, &devices_->absent}) {
+    if (const Device* found = match_device(*list, selector)) return *found;
+  }
+  if (devices_->present.empty()) {
+    fail(Fault::not_found,
+         "there is no OpenCL device; install a driver, such as pocl-opencl-icd for the CPU");
+  }
+  fail(Fault::not_found, "no device fits {}; name one of: {}", quote(selector),
+       list_devices(devices_->present));
+}
+
+Device Catalog::device(std::string_view selector) const {
+  const std::shared_lock lock(mutex_);
+  return select_device(selector);
+}
+
+bool Catalog::add(const KernelPackage& package, Origin origin) {
+  const Kernel& kernel = package.kernel;
+  const std::scoped_lock ordered(change_mutex_);
+  // Only holders of `change_mutex_` alter registrations, so they can be read here.
+  const auto known = entries_.find(kernel.manifest.name);
+  const Registration* old = known == entries_.end() ? nullptr : &known->second.registration;
+  if (old != nullptr && origin == Origin::bundled && old->origin != Origin::bundled) return false;
+  const bool fresh = old == nullptr || old->version != kernel.version;
+  if (fresh || old->origin != origin ||
+      this->kernel(kernel.manifest.name)->document != kernel.document) {
+    // A bundled kernel is registered again at each start, so losing it would cost nothing.
+    database_.write([&](Sql& sql) { save_kernel(sql, package, origin); },
+                    origin == Origin::bundled ? Durability::buffered : Durability::synced);
+    const std::scoped_lock lock(mutex_);
+    const std::size_t order = old != nullptr ? known->second.order : changes_ + 1;
+    entries_[kernel.manifest.name] = {{kernel.manifest.name, kernel.version, origin},
+                                      std::make_shared<Kernel>(kernel),
+                                      {},
+                                      order};
+    ++changes_;
+  }
+  return fresh;
+}
+
+void Catalog::remove(const std::string& name) {
+  const std::scoped_lock ordered(change_mutex_);
+  std::ignore = entry(name);
+  database_.write([&](Sql& sql) { forget_kernel(sql, name); });
+  const std::scoped_lock lock(mutex_);
+  entries_.erase(name);
+  ++changes_;
+}
+
+std::vector<Registration> Catalog::registrations() const {
+  const std::shared_lock lock(mutex_);
+  std::map<std::size_t, const Registration*> ordered;
+  for (const auto& [name, known] : entries_) ordered[known.order] = &known.registration;
+  std::vector<Registration> list;
+  list.reserve(ordered.size());
+  for (const auto& [order, registration] : ordered) list.push_back(*registration);
+  return list;
+}
+
+bool Catalog::is_current(const Kernel& kernel) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = entries_.find(kernel.manifest.name);
+  return found != entries_.end() && found->second.registration.version == kernel.version;
+}
+
+Catalog::Entry& Catalog::entry(const std::string& name) {
+  const auto found = entries_.find(name);
+  if (found != entries_.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& known : entries_) names.push_back(known.first);
+  fail(Fault::not_found, "no kernel is registered as {}; {}", quote(name),
+       names.empty() ? "register one with `ndtune tune MANIFEST`" : suggest(name, names));
+}
+
+std::shared_ptr<const Kernel> Catalog::version(const std::string& version) {
+  return std::make_shared<Kernel>(
+      database_.read([&](Sql& sql) { return load_kernel(sql, version); }));
+}
+
+std::shared_ptr<const Kernel> Catalog::kernel(const std::string& name) {
+  std::shared_lock reading(mutex_);
+  const Entry& known = entry(name);
+  if (known.kernel) return known.kernel;
+  const std::string wanted = known.registration.version;
+  reading.unlock();
+
+  auto loaded = version(wanted);
+  const std::scoped_lock lock(mutex_);
+  Entry& latest = entry(name);
+  if (!latest.kernel) latest.kernel = loaded;  // a new registration brings its own
+  return latest.kernel;
+}
+
+std::shared_ptr<const ResultTable> Catalog::table(const std::string& name,
+                                                  std::string_view selector) {
+  std::shared_lock reading(mutex_);
+  const Entry& known = entry(name);
+  const Device& selected = select_device(selector);
+  if (const auto found = known.tables.find(selected.id); found != known.tables.end())
+    return found->second;
+  const Device device = selected;
+  reading.unlock();
+  return table(kernel(name), device);
+}
+
+std::shared_ptr<const ResultTable> Catalog::table(const std::shared_ptr<const Kernel>& kernel,
+                                                  const Device& device) {
+  const auto tables = [&]() -> decltype(Entry::tables)* {
+    const auto found = entries_.find(kernel->manifest.name);
+    return found != entries_.end() && found->second.kernel == kernel &&
+                   select_device(device.id) == device
+               ? &found->second.tables
+               : nullptr;
+  };
+  std::shared_lock reading(mutex_);
+  if (const auto* cached = tables(); cached != nullptr && cached->contains(device.id))
+    return cached->at(device.id);
+  const std::uint64_t seen = changes_;
+  reading.unlock();
+
+  auto loaded = std::make_shared<const ResultTable>(kernel, device, database_.read([&](Sql& sql) {
+    return load_results(sql, {*kernel, device.id});
+  }));
+  const std::scoped_lock lock(mutex_);
+  if (auto* cached = tables(); cached != nullptr && changes_ == seen) (*cached)[device.id] = loaded;
+  return loaded;
+}
+
+void Catalog::change_results(const Subject& subject, const std::function<void(Sql&)>& work) {
+  database_.write(work);
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = entries_.find(subject.kernel.manifest.name); found != entries_.end()) {
+    found->second.tables.erase(subject.device);
+  }
+  ++changes_;
+}
+
+}  // namespace ndtune

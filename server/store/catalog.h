@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <shared_mutex>
+
+#include "server/store/kernel_rows.h"
+#include "server/store/result_rows.h"
+#include "tuner/spec/answer.h"
+
+namespace ndtune {
+
+/// Devices, kernels and results, held in memory once they have been asked for, so that a lookup
+/// waits for neither the disk nor a writer. Thread-safe. Changes go through it to the database.
+class Catalog {
+ public:
+  struct Devices {
+    std::vector<Device> present;
+    std::vector<Device> absent;  ///< known from an earlier start
+  };
+
+  explicit Catalog(Database& database);
+
+  void set_present(const std::vector<Device>& devices);
+  [[nodiscard]] std::shared_ptr<const Devices> devices() const;
+  /// Present devices are preferred. Throws InputError.
+  [[nodiscard]] Device device(std::string_view selector) const;
+
+  /// True if the name has a new current version.
+  bool add(const KernelPackage& package, Origin origin);
+  /// Throws InputError.
+  void remove(const std::string& name);
+  [[nodiscard]] std::vector<Registration> registrations() const;
+  [[nodiscard]] bool is_current(const Kernel& kernel) const;
+  /// The current version. Throws InputError.
+  [[nodiscard]] std::shared_ptr<const Kernel> kernel(const std::string& name);
+  /// Any stored version.
+  [[nodiscard]] std::shared_ptr<const Kernel> version(const std::string& version);
+
+  /// Of the current version, on the device that `selector` means. Throws InputError.
+  [[nodiscard]] std::shared_ptr<const ResultTable> table(const std::string& name,
+                                                         std::string_view selector);
+  [[nodiscard]] std::shared_ptr<const ResultTable> table(
+      const std::shared_ptr<const Kernel>& kernel, const Device& device);
+  /// Runs a transaction that changes a subject's results. Lookups see them once it returns.
+  void change_results(const Subject& subject, const std::function<void(Sql&)>& work);
+
+ private:
+  struct Entry {
+    Registration registration;
+    std::shared_ptr<const Kernel> kernel;                              ///< null until needed
+    std::map<std::string, std::shared_ptr<const ResultTable>> tables;  ///< by device
+    std::size_t order = 0;
+  };
+
+  [[nodiscard]] const Device& select_device(std::string_view selector) const;
+  [[nodiscard]] Entry& entry(const std::string& name);
+
+  Database& database_;
+  std::mutex change_mutex_;  ///< keeps memory and disk in the same order
+  mutable std::shared_mutex mutex_;
+  std::shared_ptr<const Devices> devices_;
+  std::map<std::string, Entry> entries_;
+  std::uint64_t changes_ = 0;
+};
+
+}  // namespace ndtune

@@ -1,0 +1,137 @@
+#include "server/store/job_rows.h"
+
+#include <algorithm>
+
+namespace ndtune {
+namespace {
+
+constexpr std::string_view kSelect =
+    "SELECT id, version, device, request, state, sizes_done, spent, interruptions, deferrals, "
+    "message, "
+    "created_at, finished_at FROM jobs ";
+
+const std::vector<std::string>& reason_names() {
+  static const std::vector<std::string> names{"user", "outdated", "schedule", "demand"};
+  return names;
+}
+
+std::int64_t seconds_of(Timestamp at) { return at.time_since_epoch().count(); }
+
+std::optional<Timestamp> time_column(const SQLite::Statement& row, int column) {
+  if (row.isColumnNull(column)) return std::nullopt;
+  return Timestamp(std::chrono::seconds(row.getColumn(column).getInt64()));
+}
+
+JobRequest read_job_request(const Json& json) {
+  const Field field(json, "a stored job");
+  return {.reason = static_cast<JobRequest::Reason>(field["reason"].choice(reason_names())),
+          .sizes = json.at("sizes").get<std::vector<Size>>(),
+          .budget = Seconds(field["budget"].number()),
+          .trial_timeout = Seconds(field["trial_timeout"].number()),
+          .exhaustive = field.flag("exhaustive"),
+          .recheck = field.flag("recheck"),
+          .window = Window(field["window"].text()),
+          .retry = Seconds(field["retry"].number())};
+}
+
+template <typename... Values>
+std::vector<Job> jobs_where(Sql& sql, std::string_view condition, const Values&... values) {
+  std::vector<Job> jobs;
+  for (auto row = select(sql, std::string(kSelect).append(condition), values...);
+       row.executeStep();) {
+    const auto state = std::ranges::find(job_state_names(), row.getColumn(4).getString()) -
+                       job_state_names().begin();
+    jobs.push_back({.id = row.getColumn(0).getInt64(),
+                    .version = row.getColumn(1).getString(),
+                    .device = row.getColumn(2).getString(),
+                    .request = read_job_request(json_column(row, 3)),
+                    .state = static_cast<Job::State>(state),
+                    .sizes_done = row.getColumn(5).getUInt(),
+                    .spent = Seconds(row.getColumn(6).getDouble()),
+                    .interruptions = row.getColumn(7).getInt(),
+                    .deferrals = row.getColumn(8).getInt(),
+                    .message = row.getColumn(9).getString(),
+                    .created_at = time_column(row, 10).value_or(Timestamp()),
+                    .finished_at = time_column(row, 11)});
+  }
+  return jobs;
+}
+
+}  // namespace
+
+const std::vector<std::string>& job_state_names() {
+  static const std::vector<std::string> names{"queued", "running", "done", "failed", "cancelled"};
+  return names;
+}
+
+Json write_job_request(const JobRequest& request) {
+  return {{"reason", reason_names()[static_cast<std::size_t>(request.reason)]},
+          {"sizes", request.sizes},
+          {"budget", request.budget.count()},
+          {"trial_timeout", request.trial_timeout.count()},
+          {"exhaustive", request.exhaustive},
+          {"recheck", request.recheck},
+          {"window", request.window.text()},
+          {"retry", request.retry.count()}};
+}
+
+void insert_job(Sql& sql, Job& job) {
+  execute(sql,
+          "INSERT INTO jobs (version, device, request, state, created_at) VALUES (?, ?, ?, "
+          "'queued', ?)",
+          job.version, job.device, dump_json(write_job_request(job.request)),
+          seconds_of(job.created_at));
+  job.id = sql.getLastInsertRowid();
+}
+
+void update_job(Sql& sql, const Job& job) {
+  execute(sql,
+          "UPDATE jobs SET state = ?, sizes_done = ?, spent = ?, interruptions = ?, deferrals = ?, "
+          "message = ?, "
+          "finished_at = nullif(?, 0) WHERE id = ?",
+          job_state_names()[static_cast<std::size_t>(job.state)],
+          static_cast<std::int64_t>(job.sizes_done), job.spent.count(), job.interruptions,
+          job.deferrals, job.message, seconds_of(job.finished_at.value_or(Timestamp())), job.id);
+  // A launch that an orderly stop cut off did no harm.
+  if (job.state != Job::State::running)
+    execute(sql, "DELETE FROM trials WHERE job = ? AND outcome IS NULL", job.id);
+}
+
+std::optional<Job> load_job(Sql& sql, std::int64_t id) {
+  std::vector<Job> found = jobs_where(sql, "WHERE id = ?", id);
+  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
+std::vector<Job> load_jobs(Sql& sql, const std::string& state, std::int64_t before,
+                           std::int64_t limit) {
+  return jobs_where(sql, "WHERE (?1 = '' OR state = ?1) AND id < ?2 ORDER BY id DESC LIMIT ?3",
+                    state, before, limit);
+}
+
+std::vector<Job> recover_jobs(Sql& sql) {
+  sql.exec(R"(
+    UPDATE trials SET outcome = 'crashed', detail = 'ndtune itself died during this launch'
+      WHERE job IN (SELECT id FROM jobs WHERE state = 'running') AND outcome IS NULL;
+    UPDATE jobs SET state = 'queued', interruptions = interruptions + 1 WHERE state = 'running')");
+  return jobs_where(sql, "WHERE state = 'queued' ORDER BY id");
+}
+
+std::optional<Timestamp> last_scheduled(Sql& sql, const std::string& version,
+                                        const std::string& device) {
+  auto row = select(sql,
+                    "SELECT max(finished_at) FROM jobs WHERE version = ? AND device = ? AND "
+                    "request ->> 'reason' = 'schedule'",
+                    version, device);
+  row.executeStep();
+  return time_column(row, 0);
+}
+
+void prune_jobs(Sql& sql, Timestamp at) {
+  execute(sql, R"(
+    DELETE FROM jobs WHERE finished_at IS NOT NULL
+      AND (finished_at < ? OR id <= (SELECT max(id) FROM jobs) - 1000)
+      AND NOT EXISTS (SELECT 1 FROM best WHERE search = jobs.id))",
+          seconds_of(at - std::chrono::days(30)));
+}
+
+}  // namespace ndtune

@@ -1,0 +1,74 @@
+#pragma once
+
+// Jobs in the database.
+
+#include <optional>
+#include <vector>
+
+#include "server/store/schedule.h"
+#include "tuner/spec/manifest.h"
+
+namespace ndtune {
+
+struct JobRequest {
+  enum class Reason : std::uint8_t {
+    user,      ///< `ndtune tune` or `POST /jobs`
+    outdated,  ///< no current result: a new kernel version, device or driver
+    schedule,
+    demand,  ///< a size that apps keep asking for
+  };
+
+  Reason reason = Reason::user;
+  std::vector<Size> sizes;
+  Seconds budget{30};  ///< for all sizes together
+  Seconds trial_timeout{10};
+  bool exhaustive = false;
+  bool recheck = false;
+  Window window = Window();  ///< when it may start
+  Seconds retry{60};         ///< the longest wait after it was put off
+};
+
+/// Tuning of one kernel version on one device model, size by size.
+struct Job {
+  enum class State : std::uint8_t { queued, running, done, failed, cancelled };
+
+  std::int64_t id = 0;
+  std::string version;
+  std::string device;
+  JobRequest request;
+  State state = State::queued;
+  std::size_t sizes_done = 0;
+  Seconds spent{0};
+  int interruptions = 0;
+  int deferrals = 0;
+  std::string message = {};
+  Timestamp created_at = now();
+  std::optional<Timestamp> finished_at = {};
+
+  [[nodiscard]] bool finished() const { return state > State::running; }
+};
+
+const std::vector<std::string>& job_state_names();
+Json write_job_request(const JobRequest& request);
+
+/// Sets the id.
+void insert_job(Sql& sql, Job& job);
+void update_job(Sql& sql, const Job& job);
+std::optional<Job> load_job(Sql& sql, std::int64_t id);
+/// Newest first, from before the job `before`. An empty `state` means any.
+std::vector<Job> load_jobs(Sql& sql, const std::string& state, std::int64_t before,
+                           std::int64_t limit);
+
+/// Puts the jobs that a dead process was running back in the queue, with the trials that it was
+/// launching marked as crashed. Returns all queued jobs, oldest first.
+std::vector<Job> recover_jobs(Sql& sql);
+
+/// When a scheduled job for this subject last ended, whatever came of it.
+std::optional<Timestamp> last_scheduled(Sql& sql, const std::string& version,
+                                        const std::string& device);
+
+/// Deletes finished jobs, with their trials, once they are 30 days old or 1000 newer ones exist.
+/// The search behind each current winner stays.
+void prune_jobs(Sql& sql, Timestamp at);
+
+}  // namespace ndtune

@@ -1,0 +1,76 @@
+#include "server/store/kernel_rows.h"
+
+#include <algorithm>
+
+namespace ndtune {
+namespace {
+
+constexpr std::array<std::string_view, 3> kOrigins{"bundled", "folder", "api"};
+
+}  // namespace
+
+const char* origin_name(Origin origin) { return kOrigins[static_cast<std::size_t>(origin)].data(); }
+
+void save_device(Sql& sql, const Device& device) {
+  execute(sql, "INSERT INTO devices VALUES (?1, ?2) ON CONFLICT DO UPDATE SET description = ?2",
+          device.id, dump_json(write_device(device)));
+}
+
+std::vector<Device> load_devices(Sql& sql) {
+  std::vector<Device> devices;
+  for (auto row = select(sql, "SELECT description FROM devices ORDER BY id"); row.executeStep();) {
+    devices.push_back(read_device(Field(json_column(row, 0), "a stored device")));
+  }
+  return devices;
+}
+
+void save_kernel(Sql& sql, const KernelPackage& package, Origin origin) {
+  const Kernel& kernel = package.kernel;
+  execute(sql,
+          "INSERT INTO kernel_versions (version, name, description) VALUES (?1, ?2, ?3) "
+          "ON CONFLICT DO UPDATE SET description = ?3",
+          kernel.version, kernel.manifest.name, dump_json(write_kernel(kernel, true)));
+  for (const auto& [name, content] : package.data) {
+    auto insert =
+        select(sql, "INSERT OR IGNORE INTO kernel_files VALUES (?, ?, ?)", kernel.version, name);
+    insert.bindNoCopy(3, content.data(), static_cast<int>(content.size()));
+    insert.exec();
+  }
+  execute(
+      sql,
+      "INSERT INTO kernels VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET version = ?2, origin = ?3",
+      kernel.manifest.name, kernel.version, origin_name(origin));
+}
+
+bool forget_kernel(Sql& sql, const std::string& name) {
+  return execute(sql, "DELETE FROM kernels WHERE name = ?", name) > 0;
+}
+
+std::vector<Registration> load_registrations(Sql& sql) {
+  std::vector<Registration> registrations;
+  for (auto row = select(sql, "SELECT name, version, origin FROM kernels ORDER BY rowid");
+       row.executeStep();) {
+    const auto origin =
+        std::ranges::find(kOrigins, row.getColumn(2).getString()) - kOrigins.begin();
+    registrations.push_back(
+        {row.getColumn(0).getString(), row.getColumn(1).getString(), static_cast<Origin>(origin)});
+  }
+  return registrations;
+}
+
+Kernel load_kernel(Sql& sql, const std::string& version) {
+  auto row = select(sql, "SELECT description FROM kernel_versions WHERE version = ?", version);
+  row.executeStep();
+  return read_kernel(Field(json_column(row, 0), "a stored kernel"));
+}
+
+DataFiles load_data(Sql& sql, const std::string& version) {
+  DataFiles data;
+  for (auto row = select(sql, "SELECT name, content FROM kernel_files WHERE version = ?", version);
+       row.executeStep();) {
+    data[row.getColumn(0).getString()] = row.getColumn(1).getString();
+  }
+  return data;
+}
+
+}  // namespace ndtune

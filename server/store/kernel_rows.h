@@ -1,0 +1,37 @@
+#pragma once
+
+// Devices and kernels in the database.
+
+#include <optional>
+#include <vector>
+
+#include "server/store/database.h"
+#include "tuner/spec/device.h"
+#include "tuner/spec/kernel.h"
+
+namespace ndtune {
+
+/// Who registered a kernel. A bundled one never replaces another of the same name.
+enum class Origin : std::uint8_t { bundled, folder, api };
+
+struct Registration {
+  std::string name;
+  std::string version;
+  Origin origin = Origin::api;
+};
+
+const char* origin_name(Origin origin);
+
+void save_device(Sql& sql, const Device& device);
+std::vector<Device> load_devices(Sql& sql);
+
+/// Makes this the current version of its name.
+void save_kernel(Sql& sql, const KernelPackage& package, Origin origin);
+/// Its versions and their results stay, and return if it is registered again.
+bool forget_kernel(Sql& sql, const std::string& name);
+/// In the order of first registration.
+std::vector<Registration> load_registrations(Sql& sql);
+Kernel load_kernel(Sql& sql, const std::string& version);
+DataFiles load_data(Sql& sql, const std::string& version);
+
+}  // namespace ndtune

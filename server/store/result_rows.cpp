@@ -1,0 +1,138 @@
+#include "server/store/result_rows.h"
+
+#include "tuner/spec/error.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+namespace {
+
+Result result_column(const SQLite::Statement& row, int column, const Subject& subject) {
+  return read_result(Field(json_column(row, column), "a stored result"), subject.kernel.manifest);
+}
+
+/// One row of `best`, with its history.
+class Slot {
+ public:
+  Slot(Sql& sql, const Subject& subject, const Size& size)
+      : sql_(sql), subject_(subject), size_(format_size(size, subject.kernel.manifest)) {
+    if (auto row =
+            query("SELECT result, entry FROM best WHERE version = ? AND device = ? AND size = ?");
+        row.executeStep()) {
+      current = result_column(row, 0, subject);
+      entry = row.getColumn(1).getInt64();
+    }
+  }
+
+  /// The first three parameters are the version, the device and the size.
+  template <typename... Values>
+  SQLite::Statement query(const std::string& text, const Values&... values) {
+    return select(sql_, text, subject_.kernel.version, subject_.device, size_, values...);
+  }
+
+  std::int64_t log(const char* cause, const Result& result) {
+    query("INSERT INTO history (version, device, size, cause, result) VALUES (?, ?, ?, ?, ?)",
+          cause, text_of(result))
+        .exec();
+    return sql_.getLastInsertRowid();
+  }
+
+  void store(const Result& result) {
+    query(
+        "INSERT INTO best (version, device, size, result, entry) VALUES (?1, ?2, ?3, ?4, ?5) "
+        "ON CONFLICT DO UPDATE SET result = ?4, entry = ?5",
+        text_of(result), entry)
+        .exec();
+  }
+
+  [[noreturn]] void missing(std::string_view what) const {
+    fail(Fault::not_found, "{} has {} at {} on {}", subject_.kernel.manifest.name, what, size_,
+         subject_.device);
+  }
+
+  std::optional<Result> current;
+  std::int64_t entry = 0;
+
+ private:
+  [[nodiscard]] std::string text_of(const Result& result) const {
+    return dump_json(write_result(result, subject_.kernel.manifest));
+  }
+
+  Sql& sql_;
+  const Subject& subject_;
+  std::string size_;
+};
+
+bool same_winner(const Result& a, const Result& b) {
+  if (a.finalists.empty() || b.finalists.empty()) return a.finalists.size() == b.finalists.size();
+  return a.finalists.front().config == b.finalists.front().config;
+}
+
+}  // namespace
+
+std::vector<Result> load_results(Sql& sql, const Subject& subject) {
+  std::vector<Result> results;
+  auto row = select(sql, "SELECT result FROM best WHERE version = ? AND device = ?",
+                    subject.kernel.version, subject.device);
+  while (row.executeStep()) results.push_back(result_column(row, 0, subject));
+  return results;
+}
+
+void save_result(Sql& sql, const Subject& subject, Result result,
+                 std::optional<std::int64_t> search, const Result* seen) {
+  Slot slot(sql, subject, result.size);
+  if (const auto& current = slot.current) {
+    const bool pin_was_checked = seen != nullptr && seen->pinned && same_winner(*seen, *current);
+    if (current->pinned && !pin_was_checked && !same_winner(*current, result)) return;
+    result.pinned = current->pinned && same_winner(*current, result);
+  }
+  if (!slot.current || !same_winner(*slot.current, result)) slot.entry = slot.log("tuned", result);
+  slot.store(result);
+  if (search)
+    slot.query("UPDATE best SET search = ?4 WHERE version = ?1 AND device = ?2 AND size = ?3",
+               *search)
+        .exec();
+}
+
+std::vector<HistoryEntry> load_history(Sql& sql, const Subject& subject,
+                                       const std::optional<Size>& size, std::int64_t before,
+                                       std::int64_t limit) {
+  std::vector<HistoryEntry> entries;
+  auto row = select(sql,
+                    "SELECT id, cause, at, result FROM history WHERE version = ?1 AND device = ?2 "
+                    "AND (?3 = '' OR size = ?3) AND id < ?4 ORDER BY id DESC LIMIT ?5",
+                    subject.kernel.version, subject.device,
+                    size ? format_size(*size, subject.kernel.manifest) : "", before, limit);
+  while (row.executeStep()) {
+    entries.push_back({row.getColumn(0).getInt64(), row.getColumn(1).getString(),
+                       Timestamp(std::chrono::seconds(row.getColumn(2).getInt64())),
+                       result_column(row, 3, subject)});
+  }
+  return entries;
+}
+
+void set_pinned(Sql& sql, const Subject& subject, const Size& size, bool pinned) {
+  Slot slot(sql, subject, size);
+  if (!slot.current || slot.current->finalists.empty()) slot.missing("no winner yet");
+  if (std::exchange(slot.current->pinned, pinned) == pinned) return;
+  slot.log(pinned ? "pinned" : "unpinned", *slot.current);
+  slot.store(*slot.current);
+}
+
+void roll_back(Sql& sql, const Subject& subject, const Size& size, std::optional<std::int64_t> to) {
+  Slot slot(sql, subject, size);
+  auto row = slot.query(
+      fmt::format(
+          "SELECT id, result FROM history WHERE version = ? AND device = ? AND size = ? AND {} "
+          "AND result ->> 'verdict' = 'verified' ORDER BY id DESC LIMIT 1",
+          to ? "id = ?" : "cause = 'tuned' AND id < ?"),
+      to.value_or(slot.entry));
+  if (!row.executeStep())
+    slot.missing(to ? fmt::format("no verified history entry {}", *to) : "no earlier winner");
+  Result result = result_column(row, 1, subject);
+  result.pinned = true;  // or the next retune would undo this
+  slot.entry = row.getColumn(0).getInt64();
+  slot.log("rolled_back", result);
+  slot.store(result);
+}
+
+}  // namespace ndtune

@@ -1,0 +1,67 @@
+#include "server/store/state_folder.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/remote/daemon_address.h"
+#include "tuner/spec/bytes.h"
+#include "tuner/spec/error.h"
+
+namespace ndtune {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void throw_errno(const std::string& what) {
+  throw std::system_error(errno, std::generic_category(), what);
+}
+
+}  // namespace
+
+fs::path make_state_folder(const fs::path& state) {
+  if (state.empty()) fail("there is no home folder to keep the state in; pass --state DIR");
+  fs::path folder = fs::absolute(state).lexically_normal();
+  if (!folder.has_filename()) folder = folder.parent_path();
+  std::error_code ignored;  // mkdir reports the cause
+  fs::create_directories(folder.parent_path(), ignored);
+  if (mkdir(folder.c_str(), S_IRWXU) != 0 && !fs::is_directory(folder, ignored)) {
+    throw_errno("cannot make the state folder " + folder.string());
+  }
+  return folder;
+}
+
+std::optional<StateLock> StateLock::acquire(const fs::path& state) {
+  Descriptor file(open(lock_file(state).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file.get() < 0) throw_errno("cannot write to the state folder " + state.string());
+  struct flock lock{};
+  lock.l_type = F_WRLCK;
+  if (fcntl(file.get(), F_OFD_SETLK, &lock) != 0) {
+    if (errno == EAGAIN || errno == EACCES) return std::nullopt;
+    throw_errno("cannot lock the state folder " + state.string());
+  }
+  if (ftruncate(file.get(), 0) != 0) throw_errno("cannot write " + lock_file(state).string());
+  return StateLock(std::move(file));
+}
+
+void StateLock::announce(const std::string& url) const {
+  if (pwrite(file_.get(), url.data(), url.size(), 0) != std::ssize(url))
+    throw_errno("cannot write the state's lock file");
+}
+
+std::string ensure_token(const fs::path& state) {
+  const fs::path file = token_file(state);
+  if (fs::exists(file)) {
+    std::string token(trim(read_file(file, 4096)));
+    if (!token.empty()) return token;
+  }
+  std::array<unsigned char, 32> secret{};
+  if (getrandom(secret.data(), secret.size(), 0) != std::ssize(secret))
+    throw_errno("cannot make a token");
+  std::string token = fmt::format("{:02x}", fmt::join(secret, ""));
+  replace_file(file, token + "\n");
+  return token;
+}
+
+}  // namespace ndtune

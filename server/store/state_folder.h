@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "tuner/protocol/channel.h"
+
+namespace ndtune {
+
+/// Makes the folder, readable by its owner only, unless it exists. Throws std::system_error.
+std::filesystem::path make_state_folder(const std::filesystem::path& state);
+
+/// The right to run jobs on a state folder. The system drops it when the process dies.
+class StateLock {
+ public:
+  /// Nothing if another process has it. Throws std::system_error.
+  static std::optional<StateLock> acquire(const std::filesystem::path& state);
+
+  /// Tells commands and apps on this host where the daemon listens.
+  void announce(const std::string& url) const;
+
+ private:
+  explicit StateLock(Descriptor file) : file_(std::move(file)) {}
+  Descriptor file_;
+};
+
+/// The write token, which is made at first need. Call with the StateLock held.
+std::string ensure_token(const std::filesystem::path& state);
+
+}  // namespace ndtune

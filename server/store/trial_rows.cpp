@@ -1,0 +1,114 @@
+#include "server/store/trial_rows.h"
+
+#include <algorithm>
+
+#include "tuner/spec/answer.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+
+TrialRows::TrialRows(std::int64_t job, const Manifest& manifest, const Size& size)
+    : job_(job), manifest_(manifest), size_(format_size(size, manifest)) {}
+
+std::string TrialRows::key(const Config& config) const {
+  return dump_json(write_config(config, manifest_));
+}
+
+void TrialRows::mark_launching(Sql& sql, const Config& config) const {
+  execute(sql, "INSERT OR IGNORE INTO trials (job, size, config) VALUES (?, ?, ?)", job_, size_,
+          key(config));
+}
+
+void TrialRows::unmark(Sql& sql, const Config& config) const {
+  execute(sql, "DELETE FROM trials WHERE job = ? AND size = ? AND config = ? AND outcome IS NULL",
+          job_, size_, key(config));
+}
+
+void TrialRows::save(Sql& sql, const Trial& trial) const {
+  execute(sql,
+          "INSERT INTO trials VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
+          "ON CONFLICT DO UPDATE SET outcome = ?4, time_us = ?5, own_local_bytes = ?6, detail = ?7",
+          job_, size_, key(trial.config), outcome_name(trial.outcome), trial.time_us,
+          trial.own_local_bytes, trial.detail);
+}
+
+std::vector<Trial> TrialRows::where(Sql& sql, const std::string& rest) const {
+  std::vector<Trial> trials;
+  auto row = select(sql,
+                    "SELECT config, outcome, time_us, own_local_bytes, detail FROM trials "
+                    "WHERE job = ? AND size = ? AND outcome IS NOT NULL " +
+                        rest,
+                    job_, size_);
+  while (row.executeStep()) {
+    const auto outcome =
+        std::ranges::find(kOutcomeNames, row.getColumn(1).getString()) - kOutcomeNames.begin();
+    trials.push_back({read_config(Field(json_column(row, 0), "a stored trial"), manifest_),
+                      static_cast<Outcome>(outcome), row.getColumn(2).getDouble(),
+                      row.getColumn(3).getInt64(), row.getColumn(4).getString()});
+  }
+  return trials;
+}
+
+std::vector<Trial> TrialRows::load(Sql& sql, std::int64_t offset, std::int64_t limit) const {
+  return where(sql, fmt::format("ORDER BY rowid LIMIT {} OFFSET {}", limit, offset));
+}
+
+std::vector<Trial> TrialRows::first_failures(Sql& sql) const {
+  // SQLite takes the other columns from the row that holds the minimum.
+  return where(sql, "AND outcome != 'ok' GROUP BY outcome HAVING min(rowid) ORDER BY min(rowid)");
+}
+
+std::optional<Trial> TrialRows::fastest(Sql& sql) const {
+  std::vector<Trial> found = where(sql, "AND outcome = 'ok' ORDER BY time_us LIMIT 1");
+  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
+Json TrialRows::count(Sql& sql) const {
+  Json counts;
+  for (const char* outcome : kOutcomeNames) counts[outcome] = 0;
+  auto row = select(sql,
+                    "SELECT outcome, count(*) FROM trials WHERE job = ? AND size = ? AND outcome "
+                    "IS NOT NULL GROUP BY 1",
+                    job_, size_);
+  while (row.executeStep()) counts[row.getColumn(0).getString()] = row.getColumn(1).getInt64();
+  return counts;
+}
+
+std::vector<std::vector<Trial>> load_priors(Sql& sql, const Kernel& kernel, const Device& device,
+                                            const Size& size) {
+  constexpr std::size_t kMostPriors = 4;
+  constexpr std::int64_t kMostTrials = 4096;
+  // Sorted by: another device, another version, distance. Then the job and its size.
+  std::vector<std::tuple<bool, bool, double, std::int64_t, Size>> searches;
+  auto row = select(sql, R"(
+    SELECT best.device != ?1, best.version != ?2, search, size FROM kernel_versions
+      JOIN best USING (version) JOIN devices ON devices.id = best.device
+      WHERE name = ?3 AND search IS NOT NULL AND devices.description ->> 'type' = ?4
+      ORDER BY search DESC LIMIT 256)",
+                    device.id, kernel.version, kernel.manifest.name, device.type);
+  // Another version's sizes or params may mean nothing to this one. Then it is no prior.
+  const auto if_readable = [](const auto& read) {
+    try {
+      read();
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
+    }
+  };
+  while (row.executeStep()) {
+    if_readable([&] {
+      const Size other = parse_size(row.getColumn(3).getText(), kernel.manifest);
+      searches.emplace_back(row.getColumn(0).getInt(), row.getColumn(1).getInt(),
+                            size_distance(size, other), -row.getColumn(2).getInt64(), other);
+    });
+  }
+  std::ranges::sort(searches);
+  std::vector<std::vector<Trial>> priors;
+  for (const auto& search : searches) {
+    if (priors.size() == kMostPriors) break;
+    const TrialRows rows(-std::get<3>(search), kernel.manifest, std::get<4>(search));
+    if_readable([&] { priors.push_back(rows.load(sql, 0, kMostTrials)); });
+  }
+  return priors;
+}
+
+}  // namespace ndtune

@@ -1,0 +1,46 @@
+#pragma once
+
+// Trials in the database.
+
+#include <vector>
+
+#include "server/store/database.h"
+#include "tuner/spec/device.h"
+#include "tuner/spec/kernel.h"
+#include "tuner/spec/trial.h"
+
+namespace ndtune {
+
+/// The trials of one job at one size. The manifest must outlive it.
+class TrialRows {
+ public:
+  TrialRows(std::int64_t job, const Manifest& manifest, const Size& size);
+
+  void mark_launching(Sql& sql, const Config& config) const;
+  void unmark(Sql& sql, const Config& config) const;
+  void save(Sql& sql, const Trial& trial) const;
+
+  /// In the order of their first launch.
+  [[nodiscard]] std::vector<Trial> load(Sql& sql, std::int64_t offset = 0,
+                                        std::int64_t limit = -1) const;
+  /// `{"ok": 41, "wrong": 2, ...}`, with every outcome.
+  [[nodiscard]] Json count(Sql& sql) const;
+  /// The first trial of each failing outcome.
+  [[nodiscard]] std::vector<Trial> first_failures(Sql& sql) const;
+  [[nodiscard]] std::optional<Trial> fastest(Sql& sql) const;
+
+ private:
+  [[nodiscard]] std::vector<Trial> where(Sql& sql, const std::string& rest) const;
+  [[nodiscard]] std::string key(const Config& config) const;
+
+  std::int64_t job_;
+  const Manifest& manifest_;
+  std::string size_;
+};
+
+/// The trials of up to four earlier searches for kernels of this name, on devices of this type.
+/// The same device comes first, then the same version, then the nearest size.
+std::vector<std::vector<Trial>> load_priors(Sql& sql, const Kernel& kernel, const Device& device,
+                                            const Size& size);
+
+}  // namespace ndtune
