@@ -1,0 +1,233 @@
+#include "client/feed.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "tuner/spec/bytes.h"
+#include "tuner/spec/export.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune::client {
+namespace {
+
+constexpr Seconds kPatience{2};
+constexpr Seconds kRegistrationPatience{10};
+constexpr std::size_t kLargestReply = std::size_t{32} << 20;
+constexpr std::size_t kMostInterests = 16;
+
+std::shared_ptr<const ResultTable> read_table(const std::string& text, const Topic& topic) {
+  return read_export(Field(parse_json(text, "the results"), "the results"), topic.name,
+                     topic.device);
+}
+
+template <typename TimePoint>
+TimePoint after(TimePoint start, Seconds span) {
+  return start + std::chrono::duration_cast<typename TimePoint::duration>(span);
+}
+
+/// A thread started meanwhile inherits the mask, so none of the app's signals is delivered to it.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+Feed::Feed(FeedOptions options, Hooks hooks)
+    : options_(std::move(options)), hooks_(std::move(hooks)) {
+  const SignalsBlocked blocked;
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+Feed::~Feed() {
+  thread_.request_stop();
+  std::unique_lock lock(mutex_);
+  closing_ = true;
+  changed_.notify_all();
+  // An interruption that comes before the socket is open is lost, so it is repeated.
+  while (!changed_.wait_for(lock, std::chrono::milliseconds(1), [&] { return ended_; })) {
+    if (connection_) connection_->interrupt();
+  }
+}
+
+DaemonAddress Feed::address() const {
+  const auto local = options_.state.empty() ? std::nullopt : find_daemon(options_.state);
+  DaemonAddress address{options_.url.empty() ? kDefaultListen : options_.url, ""};
+  if (local && (options_.url.empty() || options_.url == local->url)) address = *local;
+  if (!options_.token.empty()) address.token = options_.token;
+  return address;
+}
+
+std::filesystem::path Feed::cache_file(const Topic& topic) const {
+  const std::string daemon = options_.url.empty() ? options_.state.string() : options_.url;
+  return options_.cache /
+         (sha256(fmt::format("{}\n{}\n{}", daemon, topic.device.id, topic.name)).substr(0, 32) +
+          ".json");
+}
+
+// A cache that is missing, damaged or cannot be written is only a cache.
+void Feed::read_cache(const Topic& topic, Knowledge& knowledge) const {
+  try {
+    if (!options_.cache.empty())
+      knowledge.table = read_table(read_file(cache_file(topic), kLargestReply), topic);
+    knowledge.origin = NDTUNE_FROM_CACHE;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+void Feed::write_cache(const Topic& topic, const std::string& body) const {
+  if (options_.cache.empty()) return;
+  try {
+    std::filesystem::create_directories(options_.cache);
+    replace_file(cache_file(topic), body);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+Knowledge Feed::know(const Topic& topic) {
+  std::unique_lock lock(mutex_);
+  const auto [entry, first] = states_.try_emplace(&topic);
+  State& state = entry->second;
+  if (first) {
+    // The rest of the deadline is for waking up and reading the cache.
+    state.deadline = after(Clock::now(), 0.8 * options_.deadline);
+    state.knowledge.trouble = "the daemon did not answer in time";
+    changed_.notify_all();
+  }
+  changed_.wait_until(lock, state.deadline, [&] { return state.tried; });
+  if (!std::exchange(state.cache_read, true) && !state.knowledge.table)
+    read_cache(topic, state.knowledge);
+  return state.knowledge;
+}
+
+std::shared_ptr<Interest> Feed::declare_interest(const Topic& topic, const Size& size) {
+  const std::scoped_lock lock(mutex_);
+  auto& interests = states_.at(&topic).interests;
+  const auto found = std::ranges::find(interests, size, &Interest::size);
+  if (found != interests.end()) return *found;
+  return interests.size() < kMostInterests
+             ? interests.emplace_back(std::make_shared<Interest>(size))
+             : nullptr;
+}
+
+Response Feed::send(const Request& request) {
+  const auto connection = std::make_shared<Connection>(address(), kPatience, kLargestReply);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (closing_) throw Unreachable("the client is closing");
+    connection_ = connection;
+  }
+  return connection->send(request);
+}
+
+Response Feed::send_now(const Request& request) {
+  Response response = Connection(address(), kRegistrationPatience, kLargestReply).send(request);
+  const std::scoped_lock lock(mutex_);
+  for (auto& [topic, state] : states_) state.due = {};
+  changed_.notify_all();
+  return response;
+}
+
+void Feed::fetch(const Topic& topic, State& state, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const ResultTable> previous = state.knowledge.table;
+  lock.unlock();
+
+  Knowledge next;
+  Response response;
+  try {
+    response = send({.method = "GET",
+                     .path = "/results",
+                     .query = {{"kernel", topic.name}, {"device", topic.device.id}},
+                     .if_none_match = state.etag});
+    if (response.status == 200) next.table = read_table(response.body, topic);
+    if (next.table) hooks_.preparing(topic, previous.get(), *next.table, stop);
+    next.trouble = response.status == 404 ? "the daemon does not know this kernel or device"
+                                          : "the daemon's reply makes no sense";
+  } catch (const Unreachable&) {
+    next.trouble = "the daemon cannot be reached";
+  } catch (const std::exception&) {
+    next = {.trouble = "the daemon's reply makes no sense"};
+  }
+
+  lock.lock();
+  const bool news = next.table || !state.tried;
+  if (next.table) {
+    state.knowledge = {next.table};
+    state.etag = response.etag;
+  } else if (!state.tried) {
+    state.knowledge.trouble = next.trouble;
+  }
+  state.tried = true;
+  lock.unlock();
+  if (news) hooks_.changed();
+  changed_.notify_all();
+
+  if (next.table) write_cache(topic, response.body);
+  if (const auto& table = next.table ? next.table : previous;
+      table && (next.table || response.status == 304)) {
+    report_interests(topic, state, *table);
+  }
+}
+
+/// The daemon tunes what is looked up again and again, and lookups here never reach it.
+void Feed::report_interests(const Topic& topic, State& state, const ResultTable& table) {
+  const Manifest& manifest = table.kernel().manifest;
+  std::vector<Size> sizes;
+  {
+    const std::scoped_lock lock(mutex_);
+    // One that a lookup still holds may be used again.
+    std::erase_if(state.interests, [](const auto& interest) {
+      return !interest->used && interest.use_count() == 1;
+    });
+    for (const auto& interest : state.interests) {
+      if (interest->used.exchange(false) && interest->size.size() == manifest.size_variables.size())
+        sizes.push_back(interest->size);
+    }
+  }
+  if (sizes.empty() && table.results().empty()) sizes.push_back(manifest.sizes.front());
+  for (const Size& size : sizes) {
+    send({"GET",
+          "/tune",
+          {{"kernel", topic.name},
+           {"device", topic.device.id},
+           {"size", format_size(size, manifest)}}});
+  }
+}
+
+void Feed::run(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (!closing_) {
+    const auto next =
+        std::ranges::min_element(states_, {}, [](const auto& entry) { return entry.second.due; });
+    if (next == states_.end() || next->second.due > Clock::now()) {
+      changed_.wait_until(
+          lock, next == states_.end() ? Clock::now() + std::chrono::hours(1) : next->second.due);
+      continue;
+    }
+    next->second.due = after(Clock::now(), options_.refresh);
+    lock.unlock();
+    try {
+      fetch(*next->first, next->second, stop);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next round tries again
+    }
+    lock.lock();
+    connection_.reset();
+  }
+  ended_ = true;
+  changed_.notify_all();
+}
+
+}  // namespace ndtune::client

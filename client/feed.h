@@ -1,0 +1,81 @@
+#pragma once
+
+#include <condition_variable>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <thread>
+
+#include "client/remote/connection.h"
+#include "client/topic.h"
+
+namespace ndtune::client {
+
+struct FeedOptions {
+  std::string url;  ///< empty: that of the daemon of `state`, or else the usual one
+  std::string token;
+  std::filesystem::path state;
+  std::filesystem::path cache;  ///< empty: none
+  Seconds deadline;
+  Seconds refresh;
+};
+
+/// Keeps topics current from the daemon, on a thread of its own, so that no caller is held up by
+/// the network for longer than the deadline. Thread-safe.
+class Feed {
+ public:
+  struct Hooks {
+    /// Runs on the feed's thread before a new table replaces the previous one.
+    std::function<void(const Topic&, const ResultTable* previous, const ResultTable& next,
+                       const std::stop_token&)>
+        preparing;
+    std::function<void()> changed;
+  };
+
+  Feed(FeedOptions options, Hooks hooks);
+  Feed(const Feed&) = delete;
+  Feed& operator=(const Feed&) = delete;
+  ~Feed();
+
+  /// The first call for a topic waits for the daemon, and failing that reads the disk cache.
+  /// The topic must outlive the feed.
+  Knowledge know(const Topic& topic);
+  /// While its `used` keeps being set, the daemon hears of the size. Null if there are many
+  /// already.
+  std::shared_ptr<Interest> declare_interest(const Topic& topic, const Size& size);
+  /// A call on the caller's thread, after which all topics are fetched again. Throws Unreachable.
+  Response send_now(const Request& request);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct State {
+    Knowledge knowledge;
+    std::string etag;    ///< only the feed's thread uses it
+    bool tried = false;  ///< the daemon has had its first chance
+    bool cache_read = false;
+    Clock::time_point due;
+    Clock::time_point deadline;
+    std::vector<std::shared_ptr<Interest>> interests;
+  };
+
+  void run(const std::stop_token& stop);
+  void fetch(const Topic& topic, State& state, const std::stop_token& stop);
+  void report_interests(const Topic& topic, State& state, const ResultTable& table);
+  Response send(const Request& request);
+  [[nodiscard]] DaemonAddress address() const;
+  [[nodiscard]] std::filesystem::path cache_file(const Topic& topic) const;
+  void read_cache(const Topic& topic, Knowledge& knowledge) const;
+  void write_cache(const Topic& topic, const std::string& body) const;
+
+  FeedOptions options_;
+  Hooks hooks_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<const Topic*, State> states_;
+  std::shared_ptr<Connection> connection_;  ///< set during a call
+  bool closing_ = false;
+  bool ended_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace ndtune::client

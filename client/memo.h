@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <memory>
+#include <optional>
+
+#include "client/launcher.h"
+
+namespace ndtune::client {
+
+/// One query, answered.
+struct Memo {
+  const void* target = nullptr;  ///< the device, or the queue if it is for enqueueing
+  ndtune_query query{};          ///< its strings are not ours; see `kernel` and `entry`
+  std::string kernel;
+  std::string entry;
+  std::uint64_t generation = 0;
+  Trust trust = Trust::tuned;
+  Resolution resolution;
+  std::optional<Launcher> launcher;
+
+  [[nodiscard]] bool answers(const void* wanted, const ndtune_query& other) const {
+    // From `size` to `local`, the struct is plain words.
+    constexpr std::size_t kPlain = offsetof(ndtune_query, entry) - offsetof(ndtune_query, size);
+    return target == wanted && std::memcmp(query.size, other.size, kPlain) == 0 &&
+           std::strcmp(kernel.c_str(), other.kernel) == 0 &&
+           (other.entry == nullptr ? entry.empty() : entry == other.entry);
+  }
+};
+
+/// One thread's 256 latest answers, so that a repeated query takes no lock and allocates nothing.
+class ThreadMemory {
+ public:
+  /// Null if there is none.
+  Memo* find(const void* target, const ndtune_query& query) {
+    for (const auto& memo : sets_[set_of(query)]) {
+      if (memo && memo->answers(target, query)) return memo.get();
+    }
+    return nullptr;
+  }
+
+  /// Replaces the memo for the same query, or else the oldest of its set.
+  Memo& keep(std::unique_ptr<Memo> memo);
+
+  Scratch scratch;
+
+ private:
+  static constexpr std::size_t kSetBits = 5;
+
+  static std::size_t set_of(const ndtune_query& query) {
+    std::uint64_t hash = 0;
+    for (const char* c = query.kernel; *c != '\0'; ++c)
+      hash = hash * 33 + static_cast<unsigned char>(*c);
+    for (std::size_t i = 0; i < NDTUNE_MAX_SIZES; ++i)
+      hash += static_cast<std::uint64_t>(query.size[i]) * (2 * i * 1009 + 1);
+    return (hash * 0x9E3779B97F4A7C15) >> (64 - kSetBits);
+  }
+
+  std::array<std::array<std::unique_ptr<Memo>, 8>, 1U << kSetBits> sets_;
+};
+
+/// The memories of one client's threads. The client owns them, so none outlives it; a thread that
+/// ends leaves its memory to the next.
+class ThreadMemories {
+ public:
+  static constexpr std::size_t kMostThreads = 4096;
+
+  /// Null for the threads beyond `kMostThreads`.
+  ThreadMemory* mine();
+
+ private:
+  std::array<std::unique_ptr<ThreadMemory>, kMostThreads> memories_;
+};
+
+}  // namespace ndtune::client

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "tuner/spec/kernel.h"
+
+/// The source that an app brings, and the options that it builds it with. Immutable.
+struct ndtune_source {
+  ndtune_source() = default;
+  /// With `text` null or unreadable, it matches no kernel.
+  ndtune_source(const char* own_text, const char* own_options);
+
+  /// Whether the kernel was tuned for just this source. The app's own values of params do not
+  /// count, since a served launch replaces them.
+  [[nodiscard]] bool matches(const ndtune::Kernel& kernel) const;
+
+  std::string text;
+  std::string options;
+  std::string self_contained;  ///< empty if it could not be made
+  ndtune::BuildOptions parsed;
+};

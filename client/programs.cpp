@@ -1,0 +1,118 @@
+#include "client/programs.h"
+
+#include <algorithm>
+#include <map>
+
+#include "client/own_source.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune::client {
+namespace {
+
+constexpr std::size_t kMostPrograms = 64;
+constexpr std::size_t kMostPrepared = 16;
+
+std::shared_ptr<Program> build(cl_context context, cl_device_id device, const Recipe& recipe) {
+  cl_int status = CL_SUCCESS;
+  const char* text = recipe.source.c_str();
+  const OwnedProgram built(clCreateProgramWithSource(context, 1, &text, nullptr, &status));
+  require(status, "creating the program");
+  if (clBuildProgram(built.get(), 1, &device, recipe.options.c_str(), nullptr, nullptr) !=
+      CL_SUCCESS) {
+    std::size_t size = 0;
+    clGetProgramBuildInfo(built.get(), device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+    std::string log(size + 1, '\0');
+    clGetProgramBuildInfo(built.get(), device, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
+    throw DriverError(CL_BUILD_PROGRAM_FAILURE,
+                      "building " + recipe.name + ": " + log.substr(0, log.find('\0')));
+  }
+  auto program = std::make_shared<Program>();
+  for (const std::string& entry : recipe.entries) {
+    program->stages.emplace_back(clCreateKernel(built.get(), entry.c_str(), &status));
+    if (status != CL_SUCCESS) throw DriverError(status, "finding the kernel function " + entry);
+  }
+  return program;
+}
+
+/// The configurations that a table can serve, by their options.
+std::map<std::string, Config> served_by(const ResultTable& table) {
+  const Manifest& manifest = table.kernel().manifest;
+  std::map<std::string, Config> served{
+      {build_options(manifest.reference, manifest), manifest.reference}};
+  for (const Result& result : table.results()) {
+    for (const Finalist& finalist : result.finalists) {
+      if (finalist.portable || &finalist == &result.finalists.front())
+        served.emplace(build_options(finalist.config, manifest), finalist.config);
+    }
+  }
+  return served;
+}
+
+}  // namespace
+
+Recipe Recipe::of(const Kernel& kernel, const Config& config, const std::string& source) {
+  Recipe recipe{kernel.manifest.name, source, build_options(config, kernel.manifest), {}};
+  std::ranges::transform(kernel.manifest.stages, std::back_inserter(recipe.entries), &Stage::entry);
+  return recipe;
+}
+
+std::shared_ptr<Program> Programs::get(cl_context context, cl_device_id device,
+                                       const Recipe& recipe) {
+  std::unique_lock lock(mutex_);
+  const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
+    return entry->context.get() == context && entry->device == device && entry->recipe == recipe;
+  });
+  if (found != entries_.end()) {
+    entries_.splice(entries_.begin(), entries_, found);
+  } else {
+    require(clRetainContext(context), "retaining the context");
+    entries_.push_front(std::make_shared<Entry>(OwnedContext(context), device, recipe));
+    if (entries_.size() > kMostPrograms) entries_.pop_back();
+  }
+  const std::shared_ptr<Entry> entry = entries_.front();
+  lock.unlock();
+
+  const std::scoped_lock building(entry->building);
+  if (entry->failure) throw DriverError(*entry->failure);
+  try {
+    if (!entry->program) entry->program = build(context, device, recipe);
+  } catch (const DriverError& error) {
+    if (error.status() == CL_BUILD_PROGRAM_FAILURE) entry->failure = error;
+    throw;
+  }
+  return entry->program;
+}
+
+void Programs::prepare(cl_device_id device, const ResultTable* previous, const ResultTable& next,
+                       const std::stop_token& stop) {
+  const Kernel& kernel = next.kernel();
+  std::map<cl_context, std::shared_ptr<Entry>> in_use;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& entry : entries_) {
+      if (entry->device == device && entry->recipe.name == kernel.manifest.name)
+        in_use.emplace(entry->context.get(), entry);
+    }
+  }
+  if (in_use.empty()) return;
+  std::map<std::string, Config> wanted = served_by(next);
+  if (previous != nullptr && previous->kernel().version == kernel.version) {
+    for (const auto& [options, config] : served_by(*previous)) wanted.erase(options);
+  }
+  for (const auto& [context, entry] : in_use) {
+    // Where the daemon withholds the source, the app has brought it.
+    const ndtune_source used(entry->recipe.source.c_str(), kernel.manifest.options.c_str());
+    if (kernel.source.empty() && !used.matches(kernel)) continue;
+    for (std::size_t count = 0; const auto& [options, config] : wanted) {
+      if (stop.stop_requested() || ++count > kMostPrepared) break;
+      try {
+        get(context, device,
+            Recipe::of(kernel, config,
+                       kernel.source.empty() ? used.self_contained : kernel.source));
+      } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): see the header
+      }
+    }
+  }
+}
+
+}  // namespace ndtune::client

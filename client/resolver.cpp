@@ -1,0 +1,251 @@
+#include "client/resolver.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "tuner/spec/bytes.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/export.h"
+#include "tuner/spec/scalar.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune::client {
+namespace {
+
+static_assert(NDTUNE_MAX_SIZES == kMostSizeVariables && NDTUNE_MAX_STAGES == kMostStages);
+
+constexpr std::size_t kLargestResultsFile = std::size_t{256} << 20;
+
+std::string given_or(const char* given, const std::string& fallback) {
+  return given != nullptr ? given : fallback;
+}
+
+FeedOptions feed_options(const ndtune_options& options) {
+  const auto span = [](std::uint32_t ms, double fallback) {
+    return Seconds(ms != 0 ? 1e-3 * ms : fallback);
+  };
+  return {.url = given_or(options.url, options.state != nullptr ? "" : environment("NDTUNE_URL")),
+          .token = given_or(options.token, environment("NDTUNE_TOKEN")),
+          .state = given_or(options.state, default_state_folder()),
+          .cache = given_or(options.cache, xdg_folder("XDG_CACHE_HOME", ".cache")),
+          .deadline = span(options.deadline_ms, 0.05),
+          .refresh = span(options.refresh_ms, 5)};
+}
+
+Size size_in(const ndtune_query& query, const Manifest& manifest) {
+  const std::span<const std::int64_t> all(query.size);
+  const std::size_t count = manifest.size_variables.size();
+  if (std::ranges::any_of(all, [](std::int64_t v) { return v < 0; }) ||
+      std::ranges::any_of(all.subspan(count), [](std::int64_t v) { return v != 0; })) {
+    fail("the size of {} is {}, none of them negative", manifest.name,
+         fmt::join(manifest.size_variables, ", "));
+  }
+  return {all.begin(), all.begin() + static_cast<std::ptrdiff_t>(count)};
+}
+
+/// Never freed, so that a launch's strings outlast its client. There is one per program and name.
+const char* intern(const std::string& text) {
+  static std::mutex mutex;
+  static auto& strings = *new std::set<std::string>;
+  const std::scoped_lock lock(mutex);
+  return strings.insert(text).first->c_str();
+}
+
+void describe(Resolution& resolution, const ndtune_query& query) {
+  const Manifest& manifest = resolution.table->kernel().manifest;
+  const Answer& answer = resolution.answer;
+  ndtune_launch& launch = resolution.launch;
+  launch.match = static_cast<ndtune_match>(answer.match);
+  launch.verified = answer.verified ? 1 : 0;
+  launch.stale = answer.stale ? 1 : 0;
+  std::string options = build_options(answer.config, manifest);
+  for (std::size_t i = 0;
+       query.source != nullptr && i < query.source->parsed.include_folders.size(); ++i) {
+    const std::string folder = query.source->parsed.include_folders[i];
+    options += " -I " + (folder.find(' ') == std::string::npos ? folder : '"' + folder + '"');
+  }
+  launch.options = intern(options);
+
+  for (const Launch& planned : answer.plan.launches) {
+    ndtune_stage& stage = launch.stages[launch.stage_count];
+    stage.entry = intern(manifest.stages[launch.stage_count++].entry);
+    stage.dimensions = static_cast<cl_uint>(planned.dimensions);
+    for (std::size_t d = 0; d < planned.dimensions; ++d) {
+      stage.global[d] = static_cast<std::size_t>(planned.global[d]);
+      stage.local[d] = planned.local ? static_cast<std::size_t>((*planned.local)[d]) : 0;
+    }
+  }
+  for (std::size_t i = 0; i < manifest.args.size(); ++i) {
+    const Arg& arg = manifest.args[i];
+    if (!manifest.follows_settings(arg)) continue;
+    if (launch.amount_count == NDTUNE_MAX_AMOUNTS)
+      fail("more than {} arguments of {} follow the settings", NDTUNE_MAX_AMOUNTS, manifest.name);
+    const bool whole =
+        arg.kind == Arg::Kind::scalar && std::holds_alternative<Expression>(arg.value.front());
+    launch.amounts[launch.amount_count++] = {
+        intern(arg.name),
+        whole ? static_cast<std::int64_t>(integer_bits(arg.value.front(), answer.plan.bindings))
+              : answer.plan.counts[i]};
+  }
+}
+
+}  // namespace
+
+void describe_own_launch(const ndtune_query& query, const char* reason, ndtune_launch& launch) {
+  if (query.global[0] == 0) {
+    throw Unavailable(
+        fmt::format("no launch is known for {}: {}; and the query has no launch of its own",
+                    query.kernel, reason));
+  }
+  launch = {.origin = NDTUNE_FROM_FALLBACK,
+            .match = NDTUNE_MATCH_OWN,
+            .reason = reason,
+            .options = intern(query.source != nullptr ? query.source->options : ""),
+            .stage_count = 1};
+  ndtune_stage& stage = launch.stages[0];
+  stage.entry = intern(given_or(query.entry, query.kernel));
+  stage.dimensions =
+      static_cast<cl_uint>(std::ranges::find(query.global, 0) - std::begin(query.global));
+  std::ranges::copy(query.global, stage.global);
+  std::ranges::copy(query.local, stage.local);
+}
+
+Resolver::Resolver(const ndtune_options& options, Programs& programs) {
+  if (options.results_file != nullptr) {
+    const Json& document = shipped_.emplace(
+        parse_json(read_file(options.results_file, kLargestResultsFile), options.results_file));
+    check_export(Field(document, options.results_file));
+    if (options.url == nullptr && options.state == nullptr) return;
+  }
+  feed_.emplace(feed_options(options),
+                Feed::Hooks{.preparing =
+                                [&programs](const Topic& topic, const ResultTable* previous,
+                                            const ResultTable& next, const std::stop_token& stop) {
+                                  programs.prepare(topic.handle.get(), previous, next, stop);
+                                },
+                            .changed = [this] { ++generation_; }});
+}
+
+const ndtune_source* Resolver::own_source(const char* text, const char* options) {
+  ndtune_source source(text, options);
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find_if(sources_, [&](const ndtune_source& known) {
+    return known.text == source.text && known.options == source.options &&
+           known.self_contained == source.self_contained;
+  });
+  return found != sources_.end() ? &*found : &sources_.emplace_back(std::move(source));
+}
+
+void Resolver::register_kernel(const char* manifest, const char* folder) {
+  const KernelPackage package =
+      read_package(Field(parse_json(manifest, "the manifest"), "the manifest"),
+                   folder != nullptr ? folder_reader(folder, kLargestData) : FileReader());
+  const std::string& name = package.kernel.manifest.name;
+  {
+    const std::scoped_lock lock(mutex_);
+    registered_[name] = std::make_shared<const Kernel>(package.kernel);
+  }
+  ++generation_;
+  if (!feed_) throw Unavailable("this client uses no daemon");
+  const Response response =
+      feed_->send_now({.method = "PUT",
+                       .path = "/kernels/" + name,
+                       .body = dump_json(inline_manifest(package.kernel, package.data))});
+  if (!response.ok()) throw Unavailable(problem_detail(response));
+}
+
+const Resolver::Subscription& Resolver::subscribe(cl_device_id device, const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = subscriptions_.find({device, name}); found != subscriptions_.end())
+    return found->second;
+  require(clRetainDevice(device), "retaining the device");
+  Subscription subscription{.topic = {OwnedDevice(device), {}, name}};
+  subscription.topic.device = identify(device);
+  try {
+    if (shipped_)
+      subscription.shipped =
+          read_export(Field(*shipped_, "the results file"), name, subscription.topic.device);
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a damaged entry is no entry
+  }
+  return subscriptions_.emplace(std::pair(device, name), std::move(subscription)).first->second;
+}
+
+/// In order of preference.
+std::vector<Knowledge> Resolver::sources_for(const Subscription& subscription) {
+  const Topic& topic = subscription.topic;
+  std::vector<Knowledge> sources{
+      feed_ ? feed_->know(topic) : Knowledge{.trouble = "the results file lacks this kernel"}};
+  sources.push_back({subscription.shipped, NDTUNE_FROM_FILE});
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = registered_.find(topic.name); found != registered_.end()) {
+    sources.push_back(
+        {std::make_shared<const ResultTable>(found->second, topic.device, std::vector<Result>{}),
+         NDTUNE_FROM_FALLBACK});
+  }
+  return sources;
+}
+
+const char* Resolver::objection(const Kernel& kernel, const ndtune_query& query, bool to_build) {
+  const std::scoped_lock lock(mutex_);
+  const auto registered = registered_.find(kernel.manifest.name);
+  if (registered != registered_.end() && registered->second->version != kernel.version) {
+    return "another version than the registered one was tuned";
+  }
+  if (query.source == nullptr) {
+    return to_build && kernel.source.empty()
+               ? "the daemon gives this kernel's source only to holders of its token"
+               : nullptr;
+  }
+  const auto [match, fresh] =
+      matches_.try_emplace({query.source, kernel.version + kernel.source_hash});
+  if (fresh) match->second = query.source->matches(kernel);
+  return match->second ? nullptr : "another source or other options than the app's were tuned";
+}
+
+Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Trust trust,
+                             bool to_build) {
+  const Subscription& subscription = subscribe(device, query.kernel);
+  const std::vector<Knowledge> sources = sources_for(subscription);
+  const char* reason = sources.front().trouble;
+  std::exception_ptr refusal;
+  Resolution best;
+  for (const Knowledge& source : sources) {
+    if (!source.table || trust == Trust::own) continue;
+    if (const char* why = objection(source.table->kernel(), query, to_build)) {
+      reason = why;
+      continue;
+    }
+    try {
+      const Size size = size_in(query, source.table->kernel().manifest);
+      Answer answer =
+          trust == Trust::tuned ? source.table->answer(size) : source.table->default_answer(size);
+      if (best.table && answer.match >= best.answer.match) continue;
+      best.table = source.table;
+      best.answer = std::move(answer);
+      best.launch.origin = trust == Trust::tuned ? source.origin : NDTUNE_FROM_FALLBACK;
+    } catch (const InputError&) {
+      refusal = std::current_exception();
+      reason = "the manifest allows no launch at this size";
+      break;  // what is known to fail is not to be had from an older source either
+    }
+  }
+  if (trust != Trust::tuned) reason = "the served launch could not run";
+
+  if (best.table) {
+    describe(best, query);
+    const bool as_intended = best.launch.origin == NDTUNE_FROM_DAEMON ||
+                             (best.launch.origin == NDTUNE_FROM_FILE && !feed_);
+    best.launch.reason = as_intended ? "" : reason;
+    if (feed_ && (best.answer.match != Answer::Match::exact || best.answer.stale)) {
+      best.interest = feed_->declare_interest(subscription.topic, best.answer.size);
+    }
+  } else {
+    if (refusal && query.global[0] == 0) std::rethrow_exception(refusal);
+    describe_own_launch(query, reason, best.launch);
+  }
+  best.launch.refused = trust != Trust::tuned ? 1 : 0;
+  return best;
+}
+
+}  // namespace ndtune::client
