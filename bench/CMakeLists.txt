@@ -1,0 +1,4 @@
+find_package(benchmark REQUIRED)
+
+add_executable(client_bench client_bench.cpp)
+target_link_libraries(client_bench PRIVATE ndtune::ndtune ndtune_base benchmark::benchmark)

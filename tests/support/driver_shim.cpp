@@ -1,0 +1,57 @@
+// Preloaded, this makes the real driver play another part:
+//   SHIM_GPU          its devices claim to be GPUs
+//   SHIM_DRIVER_FILE  the driver's version is this file's first word
+//   SHIM_REFUSE       launches with this local size along x are refused
+
+#include <CL/cl.h>
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <string>
+
+namespace {
+
+template <typename Function>
+Function* real(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
+cl_int give(const void* data, size_t size, void* value, size_t* size_out) {
+  if (value != nullptr) std::memcpy(value, data, size);
+  if (size_out != nullptr) *size_out = size;
+  return CL_SUCCESS;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" __attribute__((visibility("default"))) cl_int clGetDeviceInfo(cl_device_id device,
+                                                                         cl_device_info name,
+                                                                         size_t room, void* value,
+                                                                         size_t* size) {
+  if (name == CL_DEVICE_TYPE && secure_getenv("SHIM_GPU") != nullptr) {
+    const cl_device_type type = CL_DEVICE_TYPE_GPU;
+    return give(&type, sizeof type, value, size);
+  }
+  if (const char* file = secure_getenv("SHIM_DRIVER_FILE");
+      name == CL_DRIVER_VERSION && file != nullptr) {
+    std::string version;
+    std::ifstream(file) >> version;
+    return give(version.c_str(), version.size() + 1, value, size);
+  }
+  return real<decltype(clGetDeviceInfo)>("clGetDeviceInfo")(device, name, room, value, size);
+}
+
+extern "C" __attribute__((visibility("default"))) cl_int
+clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                       const size_t* offset, const size_t* global, const size_t* local,
+                       cl_uint waits, const cl_event* wait_list, cl_event* event) {
+  const char* refused = secure_getenv("SHIM_REFUSE");
+  if (refused != nullptr && local != nullptr && std::to_string(local[0]) == refused)
+    return CL_OUT_OF_RESOURCES;
+  return real<decltype(clEnqueueNDRangeKernel)>("clEnqueueNDRangeKernel")(
+      queue, kernel, dimensions, offset, global, local, waits, wait_list, event);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,90 @@
+#include "tuner/spec/answer.h"
+
+#include "tests/support/helpers.h"
+#include "tuner/spec/export.h"
+
+namespace ndtune::testing {
+namespace {
+
+using Match = Answer::Match;
+
+Result won_by(std::int64_t n, const Config& winner, bool portable = true) {
+  return {
+      .size = {n}, .finalists = {{winner, 4, 0, portable}}, .default_time_us = 9, .driver = "1"};
+}
+
+ResultTable table_of(std::vector<Result> results, const std::string& patch = "{}") {
+  return {std::make_shared<Kernel>(a_package(patch).kernel), a_gpu(), std::move(results)};
+}
+
+TEST(Answer, IsVerifiedOnlyAtTheTunedSize) {
+  const ResultTable table = table_of({won_by(65536, config(8, 256))});
+  EXPECT_TRUE(table.answer({65536}).verified);
+  Json nearest = table.write_answer(table.answer({1000003}));
+  nearest.erase("source_hash");
+  nearest.erase("device");
+  EXPECT_EQ(
+      nearest,
+      Json::parse(R"({"kernel": "k", "size": {"n": 1000003}, "match": "nearest", "verified": false,
+      "stale": false, "params": {"WPI": 8}, "options": "-DWPI=8",
+      "launches": [{"entry": "k", "global": [125184], "local": [256]}], "counts": {},
+      "measured": {"size": {"n": 65536}, "time_us": 4, "default_time_us": 9, "at": "1970-01-01T00:00:00Z"}})"));
+}
+
+TEST(Answer, IsTheDefaultBeforeAnyTuning) {
+  const ResultTable table = table_of({});
+  const Json json = table.write_answer(table.answer({7}));
+  EXPECT_EQ(json["match"], "default");
+  EXPECT_TRUE(json["measured"].is_null());
+  EXPECT_TRUE(json["launches"][0]["local"].is_null());
+}
+
+TEST(Answer, TakesTheNearestByRatioAmongLegalOnes) {
+  const ResultTable table = table_of({won_by(1024, config(1, 32)), won_by(65536, config(1, 512))},
+                                     R"({"guarded": false})");
+  EXPECT_EQ(table.answer({16384}).config, config(1, 512));
+  EXPECT_EQ(table.answer({65536 + 32}).config, config(1, 32));
+  EXPECT_EQ(table.answer({65537}).match, Match::fallback);
+}
+
+TEST(Answer, NeverBorrowsAWinnerThatFailedAtAwkwardSizes) {
+  Result result = won_by(4096, config(8, 64), false);
+  EXPECT_EQ(table_of({result}).answer({4097}).match, Match::fallback);
+  result.finalists.push_back({config(2, 64), 5, 0, true});
+  EXPECT_EQ(table_of({result}).answer({4096}).config, config(8, 64));
+  EXPECT_EQ(table_of({result}).answer({4097}).config, config(2, 64));
+}
+
+TEST(Answer, IsStaleUnderAnotherDriver) {
+  Result result = won_by(4096, config(8, 64));
+  result.driver = "0";
+  EXPECT_TRUE(table_of({result}).answer({4096}).stale);
+}
+
+TEST(Answer, IsRefusedWhereTheDefaultIsKnownToFail) {
+  Result broken{
+      .size = {4096}, .verdict = Result::Verdict::broken, .warning = "it crashed", .driver = "1"};
+  EXPECT_THAT(error_of([&] { std::ignore = table_of({broken}).answer({5}); }),
+              HasSubstr("it crashed"));
+  broken.driver = "0";
+  EXPECT_EQ(table_of({broken}).answer({4096}).match, Match::fallback);
+}
+
+TEST(Export, CarriesResultsAndWithholdsPrivateSource) {
+  const auto table = std::make_shared<const ResultTable>(table_of({won_by(4096, config(8, 64))}));
+  const Json open = write_export({table}, false);
+  const auto read = read_export(Field(open, ""), "k", a_gpu());
+  EXPECT_EQ(read->write_answer(read->answer({99})), table->write_answer(table->answer({99})));
+  EXPECT_EQ(read->kernel().source, "");
+  EXPECT_TRUE(read_export(Field(open, ""), "k", a_gpu("Another"))->results().empty());
+  EXPECT_EQ(read_export(Field(open, ""), "other", a_gpu()), nullptr);
+
+  Json whole = write_export({table}, true);
+  EXPECT_EQ(read_export(Field(whole, ""), "k", a_gpu())->kernel().source, table->kernel().source);
+  whole["kernels"][0]["source"] = "edited";
+  EXPECT_THAT(error_of([&] { read_export(Field(whole, ""), "k", a_gpu()); }),
+              HasSubstr("not the one that was tuned"));
+}
+
+}  // namespace
+}  // namespace ndtune::testing

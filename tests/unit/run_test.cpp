@@ -1,0 +1,170 @@
+#include "tuner/run.h"
+
+#include "tests/support/helpers.h"
+#include "tests/support/scripted_rig.h"
+
+namespace ndtune::testing {
+namespace {
+
+using ::testing::Contains;
+using Verdict = Result::Verdict;
+
+/// WPI 1 to 8 by lx 32 or 64. Unless a test says otherwise, more of either is faster.
+class TuningRun : public ::testing::Test {
+ protected:
+  TuningRun() {
+    rig.time_us = [](const Config& c) {
+      return 100.0 - 3.0 * static_cast<double>(c.params[0]) - ((*c.local)[0] == 64 ? 1 : 0);
+    };
+  }
+
+  Result go() {
+    journal.phases.clear();
+    return tune(rig, manifest, a_gpu(), request, journal);
+  }
+  Config winner() { return go().finalists.at(0).config; }
+  void fail_when(Outcome outcome,
+                 const std::function<bool(const Config&, const Size&, Order)>& condition) {
+    rig.outcome = [=](const Config& c, const Size& s, Order o) {
+      return condition(c, s, o) ? outcome : Outcome::ok;
+    };
+  }
+  void become_retune() {
+    request.incumbent = go();
+    request.recheck = request.needs_quiet = true;
+  }
+
+  Manifest manifest = a_package(R"({"constraints": ["lx == 32 || lx == 64"]})").kernel.manifest;
+  RunRequest request{.size = {4096}, .exhaustive = true};
+  ScriptedRig rig;
+  ListJournal journal;
+};
+
+TEST_F(TuningRun, PublishesTheFinalsTimesNotTheScreenings) {
+  rig.luck = [](const Config& c) { return c == config(4, 32) ? 0.8 : 1.0; };
+  const Result result = go();
+  EXPECT_EQ(result.finalists[0].config, config(8, 64));
+  EXPECT_NEAR(result.finalists[0].time_us, 75, 0.1);
+  EXPECT_NEAR(result.default_time_us, 96, 0.1);
+  EXPECT_TRUE(result.finalists[0].portable);
+  EXPECT_EQ(result.verdict, Verdict::verified);
+  EXPECT_EQ(journal.trials.size(), 8);
+}
+
+TEST_F(TuningRun, GoesOnPastEveryKindOfFailure) {
+  for (const Outcome outcome : {Outcome::wrong, Outcome::build_failed, Outcome::refused,
+                                Outcome::crashed, Outcome::timeout}) {
+    fail_when(outcome, [](const Config& c, const Size&, Order) { return c.params[0] == 8; });
+    EXPECT_EQ(winner(), config(4, 64));
+    EXPECT_EQ(journal.trials.at(config(8, 64)).outcome, outcome);
+  }
+}
+
+TEST_F(TuningRun, KeepsTheDefaultOrIncumbentAgainstNoise) {
+  rig.time_us = [](const Config&) { return 100; };
+  rig.noise = 0.05;
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(winner(), config(1, 64));
+  request.incumbent = Result{.size = {4096}, .finalists = {{config(2, 32), 100}}};
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(winner(), config(2, 32));
+}
+
+TEST_F(TuningRun, DropsAnIncumbentThatIsNowWrongEvenIfPinned) {
+  request.incumbent = Result{.size = {4096}, .finalists = {{config(2, 32), 1}}, .pinned = true};
+  EXPECT_EQ(winner(), config(2, 32));
+  fail_when(Outcome::wrong, [](const Config& c, const Size&, Order) { return c.params[0] == 2; });
+  const Result result = go();
+  EXPECT_EQ(result.finalists[0].config, config(8, 64));
+  EXPECT_FALSE(result.pinned);
+}
+
+TEST_F(TuningRun, OffersAnotherForOtherSizesIfTheWinnerFailsThere) {
+  fail_when(Outcome::wrong, [](const Config& c, const Size& size, Order) {
+    return c.params[0] > 1 && size[0] % c.params[0] != 0;
+  });
+  const Result result = go();
+  EXPECT_EQ(result.finalists[0].config, config(8, 64));
+  for (const Finalist& finalist : result.finalists)
+    EXPECT_EQ(finalist.portable, finalist.config.params[0] == 1);
+  EXPECT_THAT(result.warning, HasSubstr("WPI=8 local=64 is not served at other sizes"));
+}
+
+TEST_F(TuningRun, ReportsARaceAndTunesNothing) {
+  fail_when(Outcome::wrong,
+            [](const Config&, const Size&, Order order) { return order == Order::mirrored; });
+  const Result result = go();
+  EXPECT_EQ(result.verdict, Verdict::unverified);
+  EXPECT_THAT(result.warning, HasSubstr("depends on scheduling"));
+  EXPECT_FALSE(result.finalists.at(0).portable);
+  EXPECT_TRUE(rig.screened.empty());
+}
+
+TEST_F(TuningRun, StrikesOutAWinnerThatRacesOrCrashesLater) {
+  fail_when(Outcome::wrong, [](const Config& c, const Size&, Order order) {
+    return c.params[0] == 8 && order == Order::mirrored;
+  });
+  rig.crashes_when_timed = config(4, 64);
+  EXPECT_EQ(winner(), config(4, 32));
+  EXPECT_EQ(journal.trials.at(config(8, 64)).outcome, Outcome::wrong);
+  EXPECT_EQ(journal.trials.at(config(4, 64)).outcome, Outcome::crashed);
+}
+
+TEST_F(TuningRun, SuspectsAReferenceThatNothingAgreesWith) {
+  fail_when(Outcome::wrong, [](const Config& c, const Size&, Order) { return c != config(1, 64); });
+  const Result result = go();
+  EXPECT_EQ(result.verdict, Verdict::unverified);
+  EXPECT_THAT(result.warning, HasSubstr("the reference is the suspect"));
+}
+
+TEST_F(TuningRun, OffersNothingIfTheReferenceFails) {
+  fail_when(Outcome::crashed, [](const Config&, const Size&, Order) { return true; });
+  EXPECT_EQ(go().verdict, Verdict::broken);
+  fail_when(Outcome::timeout, [](const Config&, const Size&, Order) { return true; });
+  EXPECT_THAT(error_of([&] { go(); }), HasSubstr("raise the trial timeout"));
+}
+
+TEST_F(TuningRun, ResumesWithoutRepeatingTrials) {
+  for (const bool exhaustive : {true, false}) {
+    request.exhaustive = exhaustive;
+    request.earlier = {{config(8, 64), Outcome::crashed}, {config(8, 32), Outcome::ok, 76}};
+    EXPECT_EQ(winner(), config(8, 32));
+    EXPECT_THAT(rig.screened, AllOf(Not(Contains(config(8, 64))), Not(Contains(config(8, 32))),
+                                    Contains(config(4, 64))));
+  }
+}
+
+TEST_F(TuningRun, RechecksWithoutSearchingWhenNothingHasChanged) {
+  become_retune();
+  const Result result = go();
+  EXPECT_THAT(journal.phases, ElementsAre("reference", "recheck"));
+  EXPECT_EQ(result.finalists[0].config, config(8, 64));
+  EXPECT_TRUE(result.finalists[0].portable);
+}
+
+TEST_F(TuningRun, SearchesAgainAfterANewDriverOrALostLead) {
+  become_retune();
+  request.incumbent->driver = "0";
+  go();
+  EXPECT_THAT(journal.phases, Contains("search"));
+  request.incumbent->driver = "1";
+  rig.time_us = [](const Config& c) {
+    return c == config(2, 32) ? 20 : c == config(8, 32) ? 60 : 75;
+  };
+  EXPECT_EQ(winner(), config(2, 32));
+}
+
+TEST_F(TuningRun, PutsARetuneOffOnABusyDevice) {
+  become_retune();
+  rig.foreign_load = 0.5;
+  EXPECT_THROW(go(), Disturbed);
+  rig.foreign_load = 0;
+  rig.noise = 0.4;
+  EXPECT_THROW(go(), Disturbed);
+  rig.noise = 1e-4;
+  rig.time_us = [](const Config&) { return 200; };
+  EXPECT_THROW(go(), Disturbed);
+  request.accept_slowdown = true;
+  EXPECT_NEAR(go().finalists[0].time_us, 200, 1);
+}
+
+}  // namespace
+}  // namespace ndtune::testing

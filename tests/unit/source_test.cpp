@@ -1,0 +1,69 @@
+#include "tuner/spec/source.h"
+
+#include "tests/support/helpers.h"
+#include "tuner/spec/tokens.h"
+
+namespace ndtune::testing {
+namespace {
+
+std::string inlined(const std::string& text, const std::map<std::string, std::string>& files = {}) {
+  return inline_includes(
+      text, "k.cl", {}, [&](const std::filesystem::path& name) -> std::optional<std::string> {
+        return files.contains(name) ? std::optional(files.at(name)) : std::nullopt;
+      });
+}
+
+bool includes_a_file(const std::string& source) {
+  const std::vector<Token> tokens = tokenize(source);
+  return std::ranges::adjacent_find(tokens, [](const Token& a, const Token& b) {
+           return a.text == "#" && a.starts_line && !b.starts_line &&
+                  (b.text == "include" || b.text == "import");
+         }) != tokens.end();
+}
+
+TEST(Source, KeepsLineNumbersAroundIncludes) {
+  EXPECT_EQ(inlined("a\n#include \"sub/x.h\" // why\nb",
+                    {{"sub/x.h", "#include \"y.h\"\nx"}, {"sub/y.h", "y"}}),
+            "a\n#line 1 \"sub/x.h\"\n#line 1 \"y.h\"\ny\n#line 2 \"sub/x.h\"\nx\n#line 3 "
+            "\"<source>\" // why\nb\n");
+}
+
+TEST(Source, EndsCyclesAndExplosionsOfIncludes) {
+  EXPECT_THAT(inlined("#include \"a.h\"", {{"a.h", "#include \"a.h\"\nint a;"}}),
+              HasSubstr("int a;"));
+  std::map<std::string, std::string> files;
+  for (int i = 0; i < 30; ++i)
+    files[fmt::format("{}.h", i)] = fmt::format("#include \"{0}.h\"\n#include \"{0}.h\"", i + 1);
+  EXPECT_THAT(error_of([&] { inlined("#include \"0.h\"", files); }),
+              HasSubstr("more than 1000 includes"));
+}
+
+TEST(Source, LeavesNoSpellingOfAnIncludeToTheCompiler) {
+  for (const char* text :
+       {"#include </etc/passwd>", "  # /* */ include \"/etc/passwd\"",
+        "#inc\\\nlude \"/etc/passwd\"", "%:include \"/etc/passwd\"", "?\?=include \"/etc/passwd\"",
+        "#import \"/etc/passwd\"", "#define F \"/etc/passwd\"\n#include F",
+        "int a;\r#include \"/etc/passwd\"", "/* x *\\\n/ #include \"/etc/passwd\""}) {
+    EXPECT_THAT(inlined(text), HasSubstr("#error \"cannot find the include")) << text;
+    EXPECT_FALSE(includes_a_file(inlined(text))) << text;
+  }
+  EXPECT_EQ(inlined("// #include \"x\"\n/*\n#include \"y\"\n*/"),
+            "// #include \"x\"\n/*\n#include \"y\"\n*/\n");
+}
+
+TEST(Source, TakesLatin1CommentsAndRefusesUtf16) {
+  EXPECT_EQ(inlined("// caf\xE9\nint a;"), "// caf\xEF\xBF\xBD\nint a;\n");
+  EXPECT_THAT(error_of([] { inlined(std::string("\xFF\xFEi\0", 4)); }),
+              HasSubstr("save it as UTF-8"));
+}
+
+RC_GTEST_PROP(Source, NeverKeepsAnInclude, ()) {
+  const auto pieces = *rc::gen::container<std::vector<std::string>>(
+      rc::gen::element<std::string>("#", "include", "#include ", "\"x.h\"", "\"", "\n", "\\", "/*",
+                                    "*/", "//", " ", "'", "\r", "%:"));
+  RC_ASSERT_FALSE(
+      includes_a_file(inlined(fmt::format("{}", fmt::join(pieces, "")), {{"x.h", "int x;"}})));
+}
+
+}  // namespace
+}  // namespace ndtune::testing
