@@ -2,3 +2,6 @@ find_package(benchmark REQUIRED)
 
 add_executable(client_bench client_bench.cpp)
 target_link_libraries(client_bench PRIVATE ndtune::ndtune ndtune_base benchmark::benchmark)
+
+add_executable(held_out held_out.cpp)
+target_link_libraries(held_out PRIVATE ndtune_search)

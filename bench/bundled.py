@@ -31,11 +31,10 @@ def main() -> None:
             answer, wall = tune(Path(folder), name, arguments.device, *options)
         time_us, default_us = answer["measured"]["time_us"], answer["measured"]["default_time_us"]
         outcomes = ", ".join(f"{n} {outcome}" for outcome, n in answer["trials"].items() if n)
-        print_row(
-            name, "x".join(map(str, answer["size"].values())), f"{default_us:.1f}", f"{time_us:.1f}",
-            f"{default_us / time_us:.2f}", settings_of(answer) + answer.get("warning", ""), outcomes,
-            f"{wall:.1f}",
-        )  # fmt: skip
+        size = "x".join(map(str, answer["size"].values()))
+        times = [f"{default_us:.1f}", f"{time_us:.1f}", f"{default_us / time_us:.2f}"]
+        winner = settings_of(answer) + answer.get("warning", "")
+        print_row(name, size, *times, winner, outcomes, f"{wall:.1f}")
 
 
 if __name__ == "__main__":

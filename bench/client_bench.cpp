@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <ndtune.hpp>
+#include <random>
 #include <vector>
 
 #include "examples/first_device.h"
@@ -42,6 +43,7 @@ const ndtune::Client& shared_client() {
 void repeated_lookup(benchmark::State& state) {
   const ndtune::Client& client = shared_client();
   std::vector<ndtune_query> queries;
+  queries.reserve(static_cast<std::size_t>(state.range(0)));
   for (std::int64_t i = 0; i < state.range(0); ++i)
     queries.push_back(query_for(kTunedSize + 977 * i));
   ndtune_launch launch = look_up(state, client, queries[0]);
@@ -81,7 +83,7 @@ constexpr const char* kBareSource =
     "__kernel void saxpy(float a, __global const float* x, __global float* y, uint n) {"
     "  if (get_global_id(0) < n) y[get_global_id(0)] += a * x[get_global_id(0)]; }";
 
-/// Bursts of each kind of call take turns, and their median times are compared.
+/// Bursts of each kind of call come in random order, and their median times are compared.
 void enqueue(benchmark::State& state) {
   constexpr int kBurst = 50;
   const cl_uint n = 64;
@@ -110,6 +112,7 @@ void enqueue(benchmark::State& state) {
     return bare();
   };
   std::array<std::vector<double>, 3> times;
+  std::minstd_rand random;
   const auto burst = [&](std::vector<double>& into, const auto& call) {
     const auto start = Clock::now();
     for (int i = 0; i < kBurst; ++i) {
@@ -119,9 +122,10 @@ void enqueue(benchmark::State& state) {
     clFinish(queue);
   };
   while (state.KeepRunning()) {
-    burst(times[0], with_arguments);
-    burst(times[1], bare);
-    burst(times[2], [&] { return client.enqueue(queue, query, a, x, y, n); });
+    const auto which = random() % 3;
+    if (which == 0) burst(times[0], with_arguments);
+    if (which == 1) burst(times[1], bare);
+    if (which == 2) burst(times[2], [&] { return client.enqueue(queue, query, a, x, y, n); });
   }
   for (std::size_t i = 0; const char* name : {"with_arguments_ns", "bare_ns", "library_ns"}) {
     std::ranges::sort(times[i]);
@@ -129,7 +133,7 @@ void enqueue(benchmark::State& state) {
     ++i;
   }
 }
-BENCHMARK(enqueue)->Iterations(3000);
+BENCHMARK(enqueue)->Iterations(9000);
 
 }  // namespace
 

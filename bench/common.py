@@ -5,9 +5,11 @@ import math
 import os
 import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.request import urlopen
 
 ROOT = Path(__file__).resolve().parent.parent
 NDTUNE = os.environ.get("NDTUNE_BINARY", str(ROOT / "build" / "ndtune"))
@@ -30,7 +32,7 @@ def timed_json(command: Sequence[str | Path], env: dict[str, str]) -> tuple[Any,
 
 
 def tune(folder: Path, kernel: str | Path, device: str, *options: str) -> tuple[Any, float]:
-    """The first answer of `ndtune tune` with its state and caches in `folder`, and its wall time."""
+    """The first answer of `ndtune tune`, with state and caches in `folder`, and its wall time."""
     command = [NDTUNE, "tune", str(kernel), "--device", device, "--json", *options]
     answers, wall = timed_json([*command, "--state", folder / "state"], cold_environment(folder))
     return answers[0], wall
@@ -60,3 +62,27 @@ def print_heading(*cells: str) -> None:
 def print_target(what: str, value: float, *, least: float = 0, most: float = math.inf) -> None:
     target = f"at least {least:g}" if least else f"at most {most:g}"
     print(f"- {what}: {value:.3g} ({target}: {'met' if least <= value <= most else 'MISSED'})")
+
+
+@contextmanager
+def daemon(folder: Path, *options: str | Path) -> Iterator[str]:
+    """Serves the state that `tune` keeps in `folder`, and gives the URL."""
+    command = [NDTUNE, "serve", "--listen", "127.0.0.1:0", "--state", folder / "state", *options]
+    log = folder / "daemon.log"
+    with (
+        log.open("w") as errors,
+        subprocess.Popen(command, env=cold_environment(folder), stderr=errors) as process,
+    ):
+        try:
+            while "serving" not in log.read_text():
+                if process.poll() is not None:
+                    raise RuntimeError(log.read_text())
+                time.sleep(0.01)
+            yield (folder / "state" / "lock").read_text()
+        finally:
+            process.terminate()
+
+
+def fetch(url: str) -> Any:
+    with urlopen(url) as reply:
+        return json.load(reply)

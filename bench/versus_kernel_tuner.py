@@ -2,15 +2,16 @@
 
 import argparse
 import json
-import math
+import os
+import sqlite3
 import sys
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from common import (
     cold_environment,
     geometric_mean,
@@ -20,59 +21,12 @@ from common import (
     timed_json,
     tune,
 )
-from opencl import Launch, find_device, interleaved_times, profiling_queue, upload
+from opencl import find_device
 from problems import HERE, PROBLEMS, Problem
+from referee import Referee
 
 # With particle swarm, the best of Kernel Tuner's strategies on recorded spaces.
 STRATEGIES = {"exhaustive": "brute_force", "search": "dual_annealing"}
-
-
-def random_fill(count: int, argument: int) -> Any:
-    """The floats that ndtune's default fill gives an argument; see tuner/worker/toolkit.cl."""
-    seed = np.uint32((argument + 1) * 0x632BE5AB % 2**32)
-    x = np.arange(count, dtype=np.uint32) * np.uint32(0x9E3779B9) + seed
-    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
-    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
-    x ^= x >> 16
-    return ((x >> 9).astype(np.float32) + np.float32(0.5)) * np.float32(2**-23)
-
-
-class Referee:
-    """Prepares a problem's data, and times the tuners' picks again."""
-
-    def __init__(self, problem: Problem, kind: str, folder: Path) -> None:
-        self.problem = problem
-        self.n = problem.sizes[kind]
-        self.queue = profiling_queue(kind)
-        arrays = [random_fill(self.n**problem.dimensions, i) for i in range(problem.inputs + 1)]
-        self.buffers = [upload(self.queue, array) for array in arrays]
-        defaults = {name: values[0] for name, values in problem.params.items()}
-        self.launcher({"params": defaults, "local": None})()
-        cl.enqueue_copy(self.queue, arrays[-1], self.buffers[-1])
-        for i, array in enumerate(arrays):
-            np.save(folder / ("result.npy" if i == problem.inputs else f"in{i}.npy"), array)
-
-    def launcher(self, config: Any) -> Launch:
-        problem, params = self.problem, config["params"]
-        options = [f"-D{name}={value}" for name, value in params.items()]
-        program = cl.Program(self.queue.context, problem.code()).build(options)
-        kernel = cl.Kernel(program, problem.name)
-        kernel.set_args(*self.buffers, *[np.int32(self.n)] * problem.scalars)
-        local = config["local"] if problem.local else [params[a] for a in problem.axes()]
-        steps = local or [1] * problem.dimensions
-        size = [
-            math.ceil(self.n / (step * math.prod(params[d] for d in divisors))) * step
-            for step, divisors in zip(steps, problem.per_item, strict=False)
-        ]
-        return lambda: [cl.enqueue_nd_range_kernel(self.queue, kernel, size, local)]
-
-    def times(self, configs: list[Any]) -> list[float]:
-        keys = [json.dumps(config, sort_keys=True) for config in configs]
-        distinct = sorted(set(keys))
-        launches = [self.launcher(json.loads(key)) for key in distinct]
-        rough = sum(interleaved_times(self.queue, launches, 1))
-        times = interleaved_times(self.queue, launches, min(max(int(1e6 / rough), 11), 301))
-        return [times[distinct.index(key)] for key in keys]
 
 
 @dataclass
@@ -81,6 +35,8 @@ class Run:
     ranked: list[Any]  # configurations, best first
     trials: int
     inner: float = 0  # Kernel Tuner's time without starting Python and loading data
+    choosing: float = 0  # the share of the wall time for which the device awaited our search
+    floor: float = 0  # see compile_floor
     pick: float = 0  # its best configuration's time, over the best known
 
 
@@ -90,7 +46,9 @@ def run_ndtune(folder: Path, kind: str, *options: str) -> Run:
     if not answer["verified"]:
         raise RuntimeError(f"ndtune did not verify its answer: {answer}")
     pick = {"params": answer["params"], "local": answer["launches"][0]["local"]}
-    return Run(wall, [pick], sum(answer["trials"].values()))
+    with closing(sqlite3.connect(fresh / "state" / "ndtune.db")) as database:
+        (choosing,) = database.execute("SELECT choosing FROM jobs").fetchone()
+    return Run(wall, [pick], sum(answer["trials"].values()), choosing=choosing / wall)
 
 
 def run_peer(folder: Path, problem: Problem, kind: str, mode: str, strategy: str) -> Run:
@@ -100,6 +58,15 @@ def run_peer(folder: Path, problem: Problem, kind: str, mode: str, strategy: str
     found, wall = timed_json(script + arguments, env)
     distinct = {json.dumps(config) for config in found["ranked"]}
     return Run(wall, found["ranked"], len(distinct), found["seconds"])
+
+
+def compile_floor(folder: Path, problem: Problem, configs: list[Any]) -> float:
+    """The seconds that the driver itself needs to compile for every configuration, were that work
+    shared perfectly among the cores."""
+    (folder / "configs.json").write_text(json.dumps(configs))
+    command = [sys.executable, str(HERE / "compile_floor.py"), problem.name, str(folder)]
+    seconds, _ = timed_json(command, cold_environment(Path(tempfile.mkdtemp(dir=folder))))
+    return float(seconds) / len(os.sched_getaffinity(0))
 
 
 def compare(problem: Problem, arguments: argparse.Namespace) -> dict[str, Run]:
@@ -115,6 +82,9 @@ def compare(problem: Problem, arguments: argparse.Namespace) -> dict[str, Run]:
             runs[f"{search} ndtune"] = run_ndtune(folder, kind, *options)
             for mode in arguments.modes:
                 runs[f"{search} {mode}"] = run_peer(folder, problem, kind, mode, STRATEGIES[search])
+        if kind == "cpu" and "exhaustive checked" in runs:
+            peer = runs["exhaustive checked"]
+            peer.floor = compile_floor(folder, problem, peer.ranked)
         for i in range(arguments.repeats):
             runs[f"repeat {i}"] = run_ndtune(folder, kind)
         picks = [run.ranked[0] for run in runs.values()]
@@ -141,16 +111,24 @@ def report(results: dict[str, dict[str, Run]], search: str, mode: str, kind: str
     target = {("gpu", "checked"): 10, ("gpu", "fastest"): 2, ("cpu", "checked"): 4}
     print()
     print_target("geometric mean", geometric_mean(ratios), least=target.get((kind, mode), 1))
+    peers = {name: runs[f"{search} {mode}"] for name, runs in results.items()}
+    if all(peer.floor for peer in peers.values()):
+        print("- floors, s:", ", ".join(f"{name} {peer.floor:.1f}" for name, peer in peers.items()))
+        best = geometric_mean(peer.wall / peer.floor for peer in peers.values())
+        print(f"- the ratio that a tuner at those floors would have: {best:.2f}")
 
 
 def report_repeats(results: dict[str, dict[str, Run]]) -> None:
     print("\n### repeated default runs")
-    print_heading("kernel", "runs", "median s", "best pick / best known", "worst pick / best known")
+    print_heading("kernel", "runs", "median s", "best pick", "worst pick", "most % choosing")
     for name, runs in results.items():
         repeats = [run for label, run in runs.items() if label.startswith("repeat")]
         picks = [run.pick for run in repeats]
         wall = np.median([run.wall for run in repeats])
-        print_row(name, len(picks), f"{wall:.2f}", f"{min(picks):.3f}", f"{max(picks):.3f}")
+        choosing = f"{100 * max(run.choosing for run in repeats):.1f}"
+        print_row(
+            name, len(picks), f"{wall:.2f}", f"{min(picks):.3f}", f"{max(picks):.3f}", choosing
+        )
 
 
 def main() -> None:

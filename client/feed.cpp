@@ -77,13 +77,13 @@ std::filesystem::path Feed::cache_file(const Topic& topic) const {
           ".json");
 }
 
-// A cache that is missing, damaged or cannot be written is only a cache.
 void Feed::read_cache(const Topic& topic, Knowledge& knowledge) const {
   try {
     if (!options_.cache.empty())
       knowledge.table = read_table(read_file(cache_file(topic), kLargestReply), topic);
     knowledge.origin = NDTUNE_FROM_CACHE;
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::exception&) {
+    // It is only a cache.
   }
 }
 
@@ -92,7 +92,8 @@ void Feed::write_cache(const Topic& topic, const std::string& body) const {
   try {
     std::filesystem::create_directories(options_.cache);
     replace_file(cache_file(topic), body);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::exception&) {
+    // It is only a cache.
   }
 }
 
@@ -221,7 +222,8 @@ void Feed::run(const std::stop_token& stop) {
     lock.unlock();
     try {
       fetch(*next->first, next->second, stop);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next round tries again
+    } catch (const std::exception&) {
+      // The next round tries again.
     }
     lock.lock();
     connection_.reset();

@@ -41,8 +41,7 @@ Recipe recipe_for(const Resolution& resolution, const ndtune_query& query) {
     throw Unavailable(fmt::format("no program is known for {}: {}; and the query has no source",
                                   query.kernel, resolution.launch.reason));
   }
-  return {
-      query.kernel, query.source->text, query.source->options, {resolution.launch.stages[0].entry}};
+  return {query.kernel, query.source->text, query.source->options};
 }
 
 }  // namespace
@@ -77,7 +76,15 @@ Launcher::Launcher(cl_command_queue queue, const Resolution& resolution, const n
       in_order_((queue_info<cl_command_queue_properties>(queue, CL_QUEUE_PROPERTIES) &
                  CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0) {
   try {
-    program_ = programs.get(context_, device_of(queue), recipe_for(resolution, query));
+    const OwnedProgram program =
+        programs.get(context_, device_of(queue), recipe_for(resolution, query));
+    for (const ndtune_stage& stage :
+         std::span(resolution.launch.stages, resolution.launch.stage_count)) {
+      cl_int status = CL_SUCCESS;
+      stages_.emplace_back(clCreateKernel(program.get(), stage.entry, &status));
+      if (status != CL_SUCCESS)
+        throw DriverError(status, std::string("finding the kernel function ") + stage.entry);
+    }
   } catch (const DriverError& error) {
     if (is_refusal(error.status())) throw Refused(error);
     throw;
@@ -137,9 +144,9 @@ void Launcher::set_argument(cl_kernel kernel, cl_uint position, std::size_t inde
 void Launcher::enqueue_stage(const ndtune_launch& launch, std::size_t stage,
                              const Events& events) const {
   const ndtune_stage& range = launch.stages[stage];
-  const cl_int status = clEnqueueNDRangeKernel(
-      queue_.get(), program_->stages[stage].get(), range.dimensions, nullptr, range.global,
-      ndtune_local(&range), events.wait_count, events.wait_list, events.event);
+  const cl_int status = clEnqueueNDRangeKernel(queue_.get(), stages_[stage].get(), range.dimensions,
+                                               nullptr, range.global, ndtune_local(&range),
+                                               events.wait_count, events.wait_list, events.event);
   if (status == CL_SUCCESS) return;
   // Once a stage is in the queue, starting over could apply it twice.
   if (stage == 0 && is_refusal(status))
@@ -149,10 +156,9 @@ void Launcher::enqueue_stage(const ndtune_launch& launch, std::size_t stage,
 
 void Launcher::enqueue(const ndtune_launch& launch, std::span<const ndtune_arg> args,
                        const Events& events, Scratch& scratch) const {
-  const std::scoped_lock lock(program_->launching);
   if (manifest_ == nullptr) {
     for (cl_uint i = 0; i < args.size(); ++i) {
-      require(clSetKernelArg(program_->stages[0].get(), i, args[i].size, args[i].value),
+      require(clSetKernelArg(stages_[0].get(), i, args[i].size, args[i].value),
               "setting an argument");
     }
     enqueue_stage(launch, 0, events);
@@ -161,8 +167,8 @@ void Launcher::enqueue(const ndtune_launch& launch, std::span<const ndtune_arg> 
 
   if (args.size() != slots_.size())
     fail("{} has {} arguments, not {}", manifest_->name, slots_.size(), args.size());
-  std::array<cl_mem, kMostArgs>
-      supplied;  // NOLINT(cppcoreguidelines-pro-type-member-init): set where it is read
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): each is set before it is read
+  std::array<cl_mem, kMostArgs> supplied;
   for (std::size_t i = 0; i < args.size(); ++i) {
     if (slots_[i].arg->kind == Arg::Kind::buffer &&
         (args[i].value == nullptr || slots_[i].follows_settings)) {
@@ -171,7 +177,7 @@ void Launcher::enqueue(const ndtune_launch& launch, std::span<const ndtune_arg> 
   }
   for (std::size_t stage = 0; stage < launch.stage_count; ++stage) {
     for (cl_uint position = 0; const std::size_t index : manifest_->stages[stage].args) {
-      set_argument(program_->stages[stage].get(), position++, index, args[index], supplied);
+      set_argument(stages_[stage].get(), position++, index, args[index], supplied);
     }
   }
   OwnedEvent previous;

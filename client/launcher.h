@@ -36,7 +36,8 @@ class Scratch {
   std::vector<Entry> entries_;
 };
 
-/// A resolution made ready to enqueue on one queue, with all that can be worked out in advance.
+/// A resolution made ready to enqueue on one queue from one thread, with all that can be worked out
+/// in advance.
 class Launcher {
  public:
   /// Builds the program if need be. Throws Refused, DriverError or Unavailable.
@@ -70,7 +71,7 @@ class Launcher {
   bool in_order_;
   const Manifest* manifest_ = nullptr;  ///< null for the query's own launch
   std::vector<Slot> slots_;
-  std::shared_ptr<Program> program_;
+  std::vector<OwnedKernel> stages_;  ///< its own, so that threads need no lock around arguments
 };
 
 }  // namespace ndtune::client

@@ -12,8 +12,8 @@ ndtune_source::ndtune_source(const char* own_text, const char* own_options)
     // Drivers look for includes from the working folder.
     self_contained = ndtune::inline_includes(text, "the app's source", parsed,
                                              ndtune::folder_reader(".", ndtune::kLargestSource));
-  } catch (
-      const ndtune::InputError&) {  // NOLINT(bugprone-empty-catch): nothing like it was ever tuned
+  } catch (const ndtune::InputError&) {
+    // Nothing like it was ever tuned.
   }
 }
 

@@ -12,10 +12,10 @@ namespace {
 constexpr std::size_t kMostPrograms = 64;
 constexpr std::size_t kMostPrepared = 16;
 
-std::shared_ptr<Program> build(cl_context context, cl_device_id device, const Recipe& recipe) {
+OwnedProgram build(cl_context context, cl_device_id device, const Recipe& recipe) {
   cl_int status = CL_SUCCESS;
   const char* text = recipe.source.c_str();
-  const OwnedProgram built(clCreateProgramWithSource(context, 1, &text, nullptr, &status));
+  OwnedProgram built(clCreateProgramWithSource(context, 1, &text, nullptr, &status));
   require(status, "creating the program");
   if (clBuildProgram(built.get(), 1, &device, recipe.options.c_str(), nullptr, nullptr) !=
       CL_SUCCESS) {
@@ -26,12 +26,7 @@ std::shared_ptr<Program> build(cl_context context, cl_device_id device, const Re
     throw DriverError(CL_BUILD_PROGRAM_FAILURE,
                       "building " + recipe.name + ": " + log.substr(0, log.find('\0')));
   }
-  auto program = std::make_shared<Program>();
-  for (const std::string& entry : recipe.entries) {
-    program->stages.emplace_back(clCreateKernel(built.get(), entry.c_str(), &status));
-    if (status != CL_SUCCESS) throw DriverError(status, "finding the kernel function " + entry);
-  }
-  return program;
+  return built;
 }
 
 /// The configurations that a table can serve, by their options.
@@ -51,13 +46,10 @@ std::map<std::string, Config> served_by(const ResultTable& table) {
 }  // namespace
 
 Recipe Recipe::of(const Kernel& kernel, const Config& config, const std::string& source) {
-  Recipe recipe{kernel.manifest.name, source, build_options(config, kernel.manifest), {}};
-  std::ranges::transform(kernel.manifest.stages, std::back_inserter(recipe.entries), &Stage::entry);
-  return recipe;
+  return {kernel.manifest.name, source, build_options(config, kernel.manifest)};
 }
 
-std::shared_ptr<Program> Programs::get(cl_context context, cl_device_id device,
-                                       const Recipe& recipe) {
+OwnedProgram Programs::get(cl_context context, cl_device_id device, const Recipe& recipe) {
   std::unique_lock lock(mutex_);
   const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
     return entry->context.get() == context && entry->device == device && entry->recipe == recipe;
@@ -73,14 +65,15 @@ std::shared_ptr<Program> Programs::get(cl_context context, cl_device_id device,
   lock.unlock();
 
   const std::scoped_lock building(entry->building);
-  if (entry->failure) throw DriverError(*entry->failure);
+  if (const auto& failure = entry->failure) throw DriverError(*failure);
   try {
     if (!entry->program) entry->program = build(context, device, recipe);
   } catch (const DriverError& error) {
     if (error.status() == CL_BUILD_PROGRAM_FAILURE) entry->failure = error;
     throw;
   }
-  return entry->program;
+  require(clRetainProgram(entry->program.get()), "retaining the program");
+  return OwnedProgram(entry->program.get());
 }
 
 void Programs::prepare(cl_device_id device, const ResultTable* previous, const ResultTable& next,
@@ -109,7 +102,8 @@ void Programs::prepare(cl_device_id device, const ResultTable* previous, const R
         get(context, device,
             Recipe::of(kernel, config,
                        kernel.source.empty() ? used.self_contained : kernel.source));
-      } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): see the header
+      } catch (const DriverError&) {
+        // The launch that needs it will fall back.
       }
     }
   }

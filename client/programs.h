@@ -2,26 +2,19 @@
 
 #include <list>
 #include <mutex>
+#include <optional>
 #include <stop_token>
-#include <vector>
 
 #include "client/handles.h"
 #include "tuner/spec/answer.h"
 
 namespace ndtune::client {
 
-/// A built program with a kernel object per stage.
-struct Program {
-  std::mutex launching;  ///< a kernel object takes one set of arguments at a time
-  std::vector<OwnedKernel> stages;
-};
-
 /// What to build. `name` is the kernel's.
 struct Recipe {
   std::string name;
   std::string source;
   std::string options;
-  std::vector<std::string> entries;
 
   static Recipe of(const Kernel& kernel, const Config& config, const std::string& source);
   bool operator==(const Recipe&) const = default;
@@ -31,7 +24,7 @@ struct Recipe {
 class Programs {
  public:
   /// Throws DriverError, with the log if the build fails.
-  std::shared_ptr<Program> get(cl_context context, cl_device_id device, const Recipe& recipe);
+  OwnedProgram get(cl_context context, cl_device_id device, const Recipe& recipe);
 
   /// Builds what `next` would serve and `previous` would not, wherever the kernel is in use, so
   /// that no launch waits for it. Failures are left for that launch to meet.
@@ -44,7 +37,7 @@ class Programs {
     cl_device_id device = nullptr;
     Recipe recipe;
     std::mutex building;
-    std::shared_ptr<Program> program;
+    OwnedProgram program;
     std::optional<DriverError> failure;
   };
 

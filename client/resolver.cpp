@@ -166,7 +166,8 @@ const Resolver::Subscription& Resolver::subscribe(cl_device_id device, const std
     if (shipped_)
       subscription.shipped =
           read_export(Field(*shipped_, "the results file"), name, subscription.topic.device);
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a damaged entry is no entry
+  } catch (const InputError&) {
+    // A damaged entry is no entry.
   }
   return subscriptions_.emplace(std::pair(device, name), std::move(subscription)).first->second;
 }

@@ -36,6 +36,7 @@ CREATE TABLE jobs (
   state TEXT NOT NULL,    -- queued, running, done, failed or cancelled
   sizes_done INTEGER NOT NULL DEFAULT 0,
   spent REAL NOT NULL DEFAULT 0,  -- seconds of the budget
+  choosing REAL NOT NULL DEFAULT 0,  -- of which the device waited for the search
   interruptions INTEGER NOT NULL DEFAULT 0,  -- deaths of the daemon since the last new trial
   deferrals INTEGER NOT NULL DEFAULT 0,
   message TEXT NOT NULL DEFAULT '',

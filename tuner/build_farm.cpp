@@ -10,7 +10,8 @@ std::string BuildFarm::key(const Config& config) const {
 
 bool BuildFarm::has_room() const {
   const std::scoped_lock lock(mutex_);
-  return pending_ <= capacity_;
+  // Proposals are better the later they are made, so only a few wait.
+  return pending_ < ready_builders_ + (builders_.size() < capacity_ ? 4 : 2);
 }
 
 bool BuildFarm::is_pending(const Config& config) const {
@@ -27,21 +28,34 @@ std::optional<Trial> BuildFarm::failure(const Config& config) const {
   return built && !built->ok() ? built : std::nullopt;
 }
 
+/// Drivers create contexts one at a time, so builders that start together are all late. Two start
+/// at once, and only while programs are waiting.
+void BuildFarm::hire() {
+  while (!closing_ && starting_ < 2 && builders_.size() < capacity_ &&
+         queue_.size() > starting_ + 1) {
+    builders_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    ++starting_;
+  }
+}
+
+BuildFarm::~BuildFarm() {
+  const std::scoped_lock lock(mutex_);
+  closing_ = true;
+  for (std::jthread& builder : builders_) builder.request_stop();
+}
+
 void BuildFarm::submit(const Config& config) {
   const std::scoped_lock lock(mutex_);
   if (!builds_.try_emplace(key(config)).second) return;
   queue_.push_back(config);
-  // Starting a builder takes about as long as two builds, so a few programs get none.
-  if (++pending_ > builders_.size() + 2 ||
-      (builds_.size() > capacity_ && pending_ > builders_.size())) {
-    if (builders_.size() < capacity_)
-      builders_.emplace_back([this](const std::stop_token& stop) { work(stop); });
-  }
+  ++pending_;
+  hire();
   changed_.notify_all();
 }
 
 void BuildFarm::build_next(Station& station, std::unique_lock<std::mutex>& lock) {
   const Config config = std::move(queue_.front());
+  hire();
   queue_.pop_front();
   lock.unlock();
   std::optional<Trial> built;
@@ -71,10 +85,13 @@ void BuildFarm::work(const std::stop_token& stop) {
     lock.lock();
     ++ready_builders_;
     counted = true;
+    --starting_;
+    news_ = true;  // there is room for more
+    changed_.notify_all();
     while (changed_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
       build_next(station, lock);
     }
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::exception&) {
     // A builder that cannot run, for want of device memory say, leaves its work to the others.
   }
   if (counted) --ready_builders_;

@@ -16,17 +16,22 @@ class BuildFarm {
   BuildFarm(const Assignment& assignment, std::size_t builders)
       : assignment_(assignment), capacity_(builders) {}
 
+  BuildFarm(const BuildFarm&) = delete;
+  BuildFarm& operator=(const BuildFarm&) = delete;
+  ~BuildFarm();
+
   [[nodiscard]] bool has_room() const;
   void submit(const Config& config);
   [[nodiscard]] bool is_pending(const Config& config) const;
   /// Why the configuration's program did not build, if it is known not to.
   [[nodiscard]] std::optional<Trial> failure(const Config& config) const;
 
-  /// Returns when a build has finished since the last call. While builders are still starting,
-  /// `helper` does one.
+  /// Returns when a build has finished or a builder has started since the last call. While builders
+  /// are still starting, `helper` does one.
   void await(Station& helper, const std::stop_token& stop);
 
  private:
+  void hire();
   void work(const std::stop_token& stop);
   void build_next(Station& station, std::unique_lock<std::mutex>& lock);
   [[nodiscard]] std::string key(const Config& config) const;
@@ -39,7 +44,9 @@ class BuildFarm {
   std::map<std::string, std::optional<Trial>> builds_;  ///< empty while pending
   std::size_t pending_ = 0;
   std::size_t ready_builders_ = 0;
+  std::size_t starting_ = 0;
   bool news_ = false;
+  bool closing_ = false;
   std::vector<std::jthread> builders_;  ///< last, so that they stop first
 };
 

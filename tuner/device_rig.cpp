@@ -7,7 +7,6 @@
 #include <list>
 
 #include "tuner/pool/host.h"
-#include "tuner/search/knob.h"
 #include "tuner/search/statistics.h"
 #include "tuner/spec/launch.h"
 #include "tuner/spec/settings.h"
@@ -16,6 +15,7 @@ namespace ndtune {
 namespace {
 
 constexpr std::size_t kMostCpuStations = 8;
+constexpr std::size_t kMostBuilders = 14;
 
 Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
 
@@ -61,9 +61,7 @@ std::optional<Timings> DeviceRig::time(const std::vector<Config>& configs, std::
 
 void DeviceRig::start_build(const Config& config) {
   if (!farm_)
-    farm_.emplace(
-        assignment_,
-        std::min<std::size_t>(usable_cores() - 1, static_cast<std::size_t>(KNOB("BUILDERS", 12))));
+    farm_ = std::make_unique<BuildFarm>(assignment_, std::min(usable_cores() - 1, kMostBuilders));
   farm_->submit(config);
 }
 

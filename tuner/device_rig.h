@@ -42,7 +42,7 @@ class DeviceRig final : public Rig {
   std::stop_token stop_;
   bool cpu_;
   std::deque<Station> stations_;
-  std::optional<BuildFarm> farm_;
+  std::unique_ptr<BuildFarm> farm_;
   std::mutex mutex_;
   std::map<std::string, Trial> unbuildable_;
   std::map<std::string, const Station*> homes_;  ///< the last station that built each program

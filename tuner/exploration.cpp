@@ -1,56 +1,114 @@
 #include "tuner/exploration.h"
 
 #include <cmath>
+#include <future>
 #include <list>
 
 #include "tuner/search/kernel_space.h"
 
 namespace ndtune {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+class Exploration {
+ public:
+  Exploration(Rig& rig, Strategy& strategy, const Manifest& manifest,
+              const ExplorationLimits& limits, Trials& trials, Journal& journal)
+      : rig_(rig),
+        strategy_(strategy),
+        manifest_(manifest),
+        limits_(limits),
+        trials_(trials),
+        journal_(journal) {
+    for (const auto& [config, trial] : trials) learn(trial);
+  }
+
+  void run() {
+    while (Clock::now() < limits_.deadline &&
+           (Clock::now() < limits_.not_before || !strategy_.settled())) {
+      const std::vector<Config> batch = next_batch();
+      if (batch.empty() && building_.empty()) break;
+      if (batch.empty()) {
+        rig_.await_build();
+      } else {
+        screen(batch);
+      }
+    }
+    rig_.abandon_builds();
+  }
+
+ private:
+  void learn(const Trial& trial) {
+    if (trial.ok()) best_us_ = std::min(best_us_, trial.time_us);
+    if (const auto point = to_point(trial.config, manifest_)) {
+      strategy_.observe(*point, trial.ok() ? std::optional(trial.time_us) : std::nullopt);
+    }
+  }
+
+  bool propose(Lane lane, std::list<Config>& into) {
+    const auto point = strategy_.propose(lane);
+    if (point) into.push_back(to_config(*point, manifest_));
+    return point.has_value();
+  }
+
+  std::vector<Config> next_batch() {
+    const Clock::time_point start = Clock::now();
+    while (!builds_exhausted_ && rig_.has_idle_builder()) {
+      builds_exhausted_ = !propose(Lane::new_program, building_);
+      if (!builds_exhausted_) rig_.start_build(building_.back());
+    }
+    for (auto config = building_.begin(); config != building_.end();) {
+      if (const auto current = config++; !rig_.is_building(*current))
+        ready_.splice(ready_.end(), building_, current);
+    }
+    const Lane lane =
+        rig_.overlaps_builds() && !building_.empty() ? Lane::built_program : Lane::any;
+    while (ready_.size() < limits_.batch && propose(lane, ready_)) {
+    }
+    // While builds are awaited anyway, choosing delays nothing.
+    if (building_.empty() || !ready_.empty()) journal_.waited_for_choice(Clock::now() - start);
+    const std::list<Config> batch = std::exchange(ready_, {});
+    return {batch.begin(), batch.end()};
+  }
+
+  /// Beside a device that leaves the host free, the next trial is chosen while this one runs.
+  void screen(const std::vector<Config>& batch) {
+    Clock::time_point idle_since;
+    auto screening = std::async(rig_.overlaps_builds() ? std::launch::async : std::launch::deferred,
+                                [&, best_us = best_us_] {
+                                  std::vector<Trial> trials = rig_.screen(batch, best_us, journal_);
+                                  idle_since = Clock::now();
+                                  return trials;
+                                });
+    if (rig_.overlaps_builds()) propose(Lane::built_program, ready_);
+    for (Trial& trial : screening.get()) {
+      const double best_before = best_us_;
+      learn(trial);
+      builds_exhausted_ =
+          builds_exhausted_ && best_us_ == best_before;  // a sampled space grows around its best
+      trials_[trial.config] = std::move(trial);
+    }
+    journal_.waited_for_choice(Clock::now() - idle_since);
+  }
+
+  Rig& rig_;
+  Strategy& strategy_;
+  const Manifest& manifest_;
+  const ExplorationLimits& limits_;
+  Trials& trials_;
+  Journal& journal_;
+  std::list<Config> building_;
+  std::list<Config> ready_;
+  double best_us_ = HUGE_VAL;
+  bool builds_exhausted_ = false;
+};
+
+}  // namespace
 
 void explore(Rig& rig, Strategy& strategy, const Manifest& manifest,
              const ExplorationLimits& limits, Trials& trials, Journal& journal) {
-  using Clock = std::chrono::steady_clock;
-  double best_us = HUGE_VAL;
-  const auto learn = [&](const Trial& trial) {
-    if (trial.ok()) best_us = std::min(best_us, trial.time_us);
-    if (const auto point = to_point(trial.config, manifest)) {
-      strategy.observe(*point, trial.ok() ? std::optional(trial.time_us) : std::nullopt);
-    }
-  };
-  const auto propose = [&](Lane lane) -> std::optional<Config> {
-    const auto point = strategy.propose(lane);
-    return point ? std::optional(to_config(*point, manifest)) : std::nullopt;
-  };
-  for (const auto& [config, trial] : trials) learn(trial);
-
-  std::list<Config> building;
-  while (Clock::now() < limits.deadline &&
-         !(strategy.settled() && Clock::now() >= limits.not_before)) {
-    while (rig.has_idle_builder()) {
-      auto config = propose(Lane::new_program);
-      if (!config) break;
-      rig.start_build(building.emplace_back(std::move(*config)));
-    }
-    std::vector<Config> batch;
-    building.remove_if([&](const Config& config) {
-      if (rig.is_building(config)) return false;
-      batch.push_back(config);
-      return true;
-    });
-    while (batch.size() < limits.batch) {
-      auto config =
-          propose(rig.overlaps_builds() && !building.empty() ? Lane::built_program : Lane::any);
-      if (!config) break;
-      batch.push_back(std::move(*config));
-    }
-    if (batch.empty() && building.empty()) break;
-    if (batch.empty()) rig.await_build();
-    for (Trial& trial : rig.screen(batch, best_us, journal)) {
-      learn(trial);
-      trials[trial.config] = std::move(trial);
-    }
-  }
-  rig.abandon_builds();
+  Exploration(rig, strategy, manifest, limits, trials, journal).run();
 }
 
 }  // namespace ndtune

@@ -24,6 +24,9 @@ class Journal {
   /// Replaces any earlier trial of the same configuration.
   virtual void record(const Trial& trial) = 0;
   virtual void enter(std::string_view phase) = 0;
+  /// The device stood idle for this long while the search chose. Only the run's own thread calls
+  /// it.
+  virtual void waited_for_choice(Seconds /*time*/) {}
 };
 
 struct Timings {

@@ -17,15 +17,18 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// CPU devices share their cores and caches with everything else, so they get wider margins.
+/// Each of their trials also costs a compilation, so their search gives up sooner.
 struct Margins {
   double bar;        ///< see FinalRules
   double shortlist;  ///< how far behind the best a rough time may be, to enter the final
   double change;     ///< a ratio of times that means that something has changed
   double unsteady;   ///< a spread of samples that means other work
   Seconds allowance;
+  ModelSettings search = {};
 };
 constexpr Margins kGpuMargins{0.005, 1.06, 1.1, 0.1, Seconds(0.15)};
-constexpr Margins kCpuMargins{0.02, 1.3, 1.5, 0.5, Seconds(1)};
+constexpr Margins kCpuMargins{0.02, 1.3,          1.5,
+                              0.5,  Seconds(0.6), {.patience = 2.5F, .least_gain = 0.04F}};
 constexpr std::size_t kShortlist = 6;
 constexpr std::size_t kRivalsKept = 3;
 constexpr double kMostForeignLoad = 0.15;
@@ -217,9 +220,9 @@ class Run {
   void search() {
     journal_.enter("search");
     Space space = kernel_space(manifest_, device_.limits, request_.size, request_.exhaustive);
-    const auto strategy = request_.exhaustive
-                              ? exhaustive_search(std::move(space))
-                              : guided_search(std::move(space), request_.priors, request_.seed);
+    const auto strategy = request_.exhaustive ? exhaustive_search(std::move(space))
+                                              : guided_search(std::move(space), request_.priors,
+                                                              request_.seed, margins_.search);
     // The final and the awkward sizes take about as long as the setting up did.
     const Clock::time_point begin = Clock::now();
     const Seconds set_up = begin - start_;

@@ -20,7 +20,8 @@ Station::~Station() {
   try {
     worker_->call({{"op", "unload"}}, Seconds(2), {});
     assignment_.pool.put_back(assignment_.instance, std::move(worker_));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the worker is simply not kept
+  } catch (const std::exception&) {
+    // The worker is simply not kept.
   }
 }
 

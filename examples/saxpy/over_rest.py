@@ -8,7 +8,6 @@ from urllib.request import urlopen
 
 import numpy as np
 import pyopencl as cl
-import pyopencl.array as cl_array
 
 N = 2_000_003
 
@@ -26,10 +25,12 @@ def main() -> None:
     source = Path(__file__).with_name("saxpy.cl").read_text()
     kernel = cl.Kernel(cl.Program(queue.context, source).build(answer["options"]), launch["entry"])
     values = np.arange(N, dtype=np.float32)
-    x, y = cl_array.to_device(queue, values), cl_array.to_device(queue, values)
-    kernel(queue, launch["global"], launch["local"], np.float32(2), x.data, y.data, np.uint32(N))
+    x, y = (cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values) for _ in "xy")
+    kernel(queue, launch["global"], launch["local"], np.float32(2), x, y, np.uint32(N))
 
-    wrong = np.count_nonzero(y.get() != 3 * values)
+    result = np.empty_like(values)
+    cl.enqueue_copy(queue, result, y)
+    wrong = np.count_nonzero(result != 3 * values)
     print(f"{answer['match']}: {answer['options']}, local {launch['local']}, {wrong} wrong")
     sys.exit(1 if wrong else 0)
 

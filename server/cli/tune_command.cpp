@@ -77,12 +77,11 @@ class Progress {
 Json start_jobs(Session& session, const Arguments& arguments, const std::string& name) {
   std::vector<std::string> devices{arguments.device};
   if (arguments.device.empty()) {
-    Json present = session.call({"GET", "/devices"});
-    present.erase(std::remove_if(present.begin(), present.end(),
-                                 [](const Json& d) { return d.at("present") == false; }),
-                  present.end());
-    if (!present.empty()) devices.clear();
-    for (const Json& device : present) devices.push_back(device.at("id"));
+    std::vector<std::string> present;
+    for (const Json& device : session.call({"GET", "/devices"})) {
+      if (device.at("present") == true) present.push_back(device.at("id"));
+    }
+    if (!present.empty()) devices = present;
   }
   Json body = {
       {"kernel", name}, {"exhaustive", arguments.exhaustive}, {"recheck", arguments.recheck}};

@@ -148,7 +148,7 @@ class HttpFront::Server : public httplib::Server {
   }
 
   /// Nothing if the reply depends on a body that has yet to be read.
-  std::optional<Response> without_body(const httplib::Request& wire) const {
+  [[nodiscard]] std::optional<Response> without_body(const httplib::Request& wire) const {
     const bool chunked = wire.has_header("Transfer-Encoding");
     const std::int64_t length =
         wire.has_header("Content-Length")
@@ -171,7 +171,8 @@ class HttpFront::Server : public httplib::Server {
   }
 
   /// The limit applies to the body as it is after unchunking and decompression.
-  Response with_body(const httplib::Request& wire, const httplib::ContentReader& reader) const {
+  [[nodiscard]] Response with_body(const httplib::Request& wire,
+                                   const httplib::ContentReader& reader) const {
     Request request = request_of(wire);
     current->reusable = reader([&](const char* data, std::size_t size) {
       return request.body.append(data, size).size() <= body_limit(wire);

@@ -39,6 +39,7 @@ Json write_job(const Job& job, const Manifest& manifest) {
     json["sizes"][i] = write_size(job.request.sizes[i], manifest);
   json["sizes_done"] = job.sizes_done;
   json["spent"] = job.spent.count();
+  json["choosing"] = job.choosing.count();
   json["created_at"] = format_timestamp(job.created_at);
   json["finished_at"] = job.finished_at ? Json(format_timestamp(*job.finished_at)) : Json();
   return json;

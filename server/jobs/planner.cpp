@@ -60,7 +60,7 @@ void Planner::queue_scheduled(const std::vector<std::string>& names, Timestamp a
   }
 }
 
-bool Planner::may_tune(const Demand::Wish& wish, const ResultTable& table) const {
+bool Planner::may_tune(const Demand::Wish& wish, const ResultTable& table) {
   const Manifest& manifest = table.kernel().manifest;
   if (wish.size.size() != manifest.size_variables.size() || table.find(wish.size) != nullptr ||
       table.results().size() >= manifest.sizes.size() + kMostDemandSizes) {

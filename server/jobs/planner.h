@@ -28,7 +28,7 @@ class Planner {
   void queue_demanded();
 
  private:
-  [[nodiscard]] bool may_tune(const Demand::Wish& wish, const ResultTable& table) const;
+  [[nodiscard]] static bool may_tune(const Demand::Wish& wish, const ResultTable& table);
 
   Workshop workshop_;
   Scheduler& scheduler_;

@@ -46,6 +46,8 @@ class StoredJournal final : public Journal {
     on_phase_(phase);
   }
 
+  void waited_for_choice(Seconds time) override { job_.choosing += time; }
+
   void save_progress(Sql& sql) {
     job_.spent = elapsed();
     update_job(sql, job_);

@@ -22,7 +22,8 @@ constexpr std::uintmax_t kCacheBytes = std::uintmax_t{1} << 30;
 void attempt(const char* chore, const std::function<void()>& work) {
   try {
     work();
-  } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the loop ends
+  } catch (const Stopped&) {
+    // The loop ends.
   } catch (const std::exception& error) {
     spdlog::error("{}: {}", chore, error.what());
   }

@@ -8,7 +8,7 @@ namespace {
 constexpr std::string_view kSelect =
     "SELECT id, version, device, request, state, sizes_done, spent, interruptions, deferrals, "
     "message, "
-    "created_at, finished_at FROM jobs ";
+    "created_at, finished_at, choosing FROM jobs ";
 
 const std::vector<std::string>& reason_names() {
   static const std::vector<std::string> names{"user", "outdated", "schedule", "demand"};
@@ -48,6 +48,7 @@ std::vector<Job> jobs_where(Sql& sql, std::string_view condition, const Values&.
                     .state = static_cast<Job::State>(state),
                     .sizes_done = row.getColumn(5).getUInt(),
                     .spent = Seconds(row.getColumn(6).getDouble()),
+                    .choosing = Seconds(row.getColumn(12).getDouble()),
                     .interruptions = row.getColumn(7).getInt(),
                     .deferrals = row.getColumn(8).getInt(),
                     .message = row.getColumn(9).getString(),
@@ -88,10 +89,11 @@ void update_job(Sql& sql, const Job& job) {
   execute(sql,
           "UPDATE jobs SET state = ?, sizes_done = ?, spent = ?, interruptions = ?, deferrals = ?, "
           "message = ?, "
-          "finished_at = nullif(?, 0) WHERE id = ?",
+          "finished_at = nullif(?, 0), choosing = ? WHERE id = ?",
           job_state_names()[static_cast<std::size_t>(job.state)],
           static_cast<std::int64_t>(job.sizes_done), job.spent.count(), job.interruptions,
-          job.deferrals, job.message, seconds_of(job.finished_at.value_or(Timestamp())), job.id);
+          job.deferrals, job.message, seconds_of(job.finished_at.value_or(Timestamp())),
+          job.choosing.count(), job.id);
   // A launch that an orderly stop cut off did no harm.
   if (job.state != Job::State::running)
     execute(sql, "DELETE FROM trials WHERE job = ? AND outcome IS NULL", job.id);

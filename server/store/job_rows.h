@@ -39,6 +39,7 @@ struct Job {
   State state = State::queued;
   std::size_t sizes_done = 0;
   Seconds spent{0};
+  Seconds choosing{0};  ///< the part of that for which the device waited for the search
   int interruptions = 0;
   int deferrals = 0;
   std::string message = {};

@@ -87,11 +87,12 @@ std::vector<std::vector<Trial>> load_priors(Sql& sql, const Kernel& kernel, cons
       WHERE name = ?3 AND search IS NOT NULL AND devices.description ->> 'type' = ?4
       ORDER BY search DESC LIMIT 256)",
                     device.id, kernel.version, kernel.manifest.name, device.type);
-  // Another version's sizes or params may mean nothing to this one. Then it is no prior.
+  // Another version's sizes or params may mean nothing to this one.
   const auto if_readable = [](const auto& read) {
     try {
       read();
-    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const InputError&) {
+      // Then it is no prior.
     }
   };
   while (row.executeStep()) {

@@ -140,7 +140,8 @@ def test_one_wrong_scalar_shows_in_any_type(ndtune, kind):
     copy = "out[i] = in[i] + (T)(BAD && i == 99);"
     if kind == "half":
         copy = "vstore_half(vload_half(i, in) + (BAD && i == 99), i, out);"
-    code = f"__kernel void k(__global const T* in, __global T* out) {{ size_t i = get_global_id(0); {copy} }}"
+    code = "__kernel void k(__global const T* in, __global T* out)"
+    code += f"{{ size_t i = get_global_id(0); {copy} }}"
     args = [{"name": name, "type": kind, "count": "n"} for name in ("in", "out")]
     fields = {
         "params": {"BAD": [0, 1]},

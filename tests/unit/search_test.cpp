@@ -116,7 +116,7 @@ TEST(Strategies, KeepToTheirLanesAndRepeatNothing) {
 }
 
 TEST(StoppingRule, WaitsForBuildsAsWellAsForTrials) {
-  StoppingRule rule(3, 2);
+  StoppingRule rule(3, 2, 6, 0.01);
   for (int i = 0; i < 200; ++i) rule.record(std::nullopt, true);
   EXPECT_FALSE(rule.settled(1e-9, 1e-9)) << "nothing has worked yet";
   for (int i = 0; i < 200; ++i) rule.record(10, false);

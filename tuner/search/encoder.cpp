@@ -4,16 +4,20 @@
 #include <bit>
 #include <cmath>
 
-#include "tuner/search/knob.h"
-
 namespace ndtune {
 namespace {
 
 using Eigen::Index;
 
+double logarithm(std::int64_t value) {
+  return std::log2(static_cast<double>(std::max<std::int64_t>(value, 1)));
+}
+
 }  // namespace
 
-Encoder::Encoder(const Space& space, const std::vector<Prior>& priors) : space_(space) {
+Encoder::Encoder(const Space& space, const std::vector<Prior>& priors,
+                 const ModelSettings& settings)
+    : space_(space), settings_(settings) {
   std::vector<std::pair<double, double>> ranges;
   for (const Point& point : space.points) {
     const std::vector<double> values = raw(point);
@@ -25,13 +29,13 @@ Encoder::Encoder(const Space& space, const std::vector<Prior>& priors) : space_(
   for (std::size_t i = 0; i < ranges.size(); ++i) {
     const auto [low, high] = ranges[i];
     if (high <= low) continue;
-    float weight = KNOB("WD", 1.0);
+    Kind kind = Kind::description;
     if (i < 2 * space.axes.size()) {
       const bool two_valued = space.axes[i / 2].values.size() == 2;
       if (i % 2 == 1 && two_valued) continue;
-      weight = i % 2 == 1 ? KNOB("WP", 0.4) : two_valued ? KNOB("WB", 0.4) : KNOB("WR", 1.0);
+      kind = i % 2 == 1 ? Kind::power_of_two : two_valued ? Kind::flag : Kind::place;
     }
-    columns_.push_back({i, low, high - low, weight});
+    columns_.push_back({i, kind, low, high - low});
   }
 
   for (const Prior& prior : priors) {
@@ -44,25 +48,29 @@ Encoder::Encoder(const Space& space, const std::vector<Prior>& priors) : space_(
   }
 }
 
+double Encoder::place(std::int64_t value, const Axis& axis) const {
+  const std::vector<std::int64_t>& values = axis.values;
+  if (values.size() < 2) return 0;
+  const double rank =
+      static_cast<double>(std::ranges::lower_bound(values, value) - values.begin()) /
+      static_cast<double>(values.size() - 1);
+  if (values.front() <= 0) return rank;
+  const double low = logarithm(values.front());
+  const double span = std::max(logarithm(values.back()) - low, 1e-9);
+  return std::lerp(rank, (logarithm(value) - low) / span, double{settings_.logarithmic});
+}
+
 std::vector<double> Encoder::raw(const Point& point) const {
   std::vector<double> values;
+  double product = 0;
   for (std::size_t i = 0; i < point.size(); ++i) {
-    const std::vector<std::int64_t>& axis = space_.axes[i].values;
-    const double rank =
-        static_cast<double>(std::ranges::lower_bound(axis, point[i]) - axis.begin()) /
-        static_cast<double>(std::max<std::size_t>(axis.size() - 1, 1));
-    double position = rank;
-    if (axis.front() > 0 && axis.size() > 1) {
-      const double logarithm =
-          std::log(static_cast<double>(std::max<std::int64_t>(point[i], 1)) /
-                   static_cast<double>(axis.front())) /
-          std::log(static_cast<double>(axis.back()) / static_cast<double>(axis.front()));
-      position += KNOB("LOG", 0.5) * (logarithm - rank);
-    }
-    values.push_back(position);
+    values.push_back(place(point[i], space_.axes[i]));
     values.push_back(
         point[i] <= 0 || std::has_single_bit(static_cast<std::uint64_t>(point[i])) ? 1 : 0);
+    product += logarithm(point[i]);
   }
+  // Most params are factors of the work per group, which is what registers and caches limit.
+  values.push_back(product);
   if (space_.describe) std::ranges::copy(space_.describe(point), std::back_inserter(values));
   return values;
 }
@@ -80,9 +88,38 @@ Features Encoder::encode_values(std::span<const Point> points) const {
 }
 
 Covariance Encoder::usual_for_values() const {
-  Covariance covariance{.weights = Eigen::VectorXf(columns_.size()), .noise = KNOB("NOISE", 0.01)};
-  std::ranges::transform(columns_, covariance.weights.data(), &Column::weight);
+  Covariance covariance{.weights = Eigen::VectorXf(columns_.size()),
+                        .additive = settings_.additive,
+                        .noise = settings_.noise};
+  std::ranges::transform(columns_, covariance.weights.data(), [&](const Column& column) {
+    return column.kind == Kind::flag           ? settings_.flag_weight
+           : column.kind == Kind::power_of_two ? 0.4F
+                                               : 1.0F;
+  });
   return covariance;
+}
+
+Eigen::ArrayXf Encoder::trend(const Features& rows) const {
+  if (priors() > 0) {
+    const Eigen::ArrayXf mean = rows.rightCols(priors()).rowwise().mean();
+    return mean / std::max(mean.maxCoeff(), 1e-6F);
+  }
+  Eigen::ArrayXf sum = Eigen::ArrayXf::Zero(rows.rows());
+  for (Index i = 0; const Column& column : columns_) {
+    if (column.kind == Kind::power_of_two)
+      sum += settings_.power_of_two_bonus * rows.col(i).array();
+    ++i;
+  }
+  return sum;
+}
+
+Eigen::ArrayXf Encoder::eccentricity(const Features& rows) const {
+  Eigen::ArrayXf sum = Eigen::ArrayXf::Zero(rows.rows());
+  for (Index i = 0; const Column& column : columns_) {
+    if (column.kind == Kind::place) sum += (2 * rows.col(i).array() - 1).square();
+    ++i;
+  }
+  return sum;
 }
 
 Covariance Encoder::usual() const {
@@ -90,9 +127,9 @@ Covariance Encoder::usual() const {
   if (speeds_.empty()) return covariance;
   const auto count = static_cast<float>(priors());
   covariance.weights.conservativeResize(covariance.weights.size() + priors());
-  covariance.weights.tail(priors()).setConstant(KNOB("WPRIOR", 2.0) / std::sqrt(count));
+  covariance.weights.tail(priors()).setConstant(2 / std::sqrt(count));
   covariance.linear = priors();
-  covariance.slope = KNOB("SLOPE", 10) / count;
+  covariance.slope = settings_.prior_slope / count;
   return covariance;
 }
 

@@ -35,13 +35,17 @@ MatrixXf gram(const Covariance& covariance, const Features& rows) {
 VectorXf Covariance::between(const Features& rows, const Eigen::RowVectorXf& other) const {
   const ArrayXf distance = scaled_distances(rows, other, weights);
   ArrayXf result = (1 + distance) * (-distance).exp() + kMeanVariance;
+  const float share = additive / static_cast<float>(rows.cols());
+  for (Index d = 0; d < rows.cols(); ++d)
+    result += share * (1 - (rows.col(d).array() - other[d]).abs().min(1.0F));
   for (Index d = rows.cols() - linear; d < rows.cols(); ++d)
     result += slope * other[d] * rows.col(d).array();
   return result;
 }
 
 ArrayXf Covariance::variances(const Features& rows) const {
-  return 1 + kMeanVariance + slope * rows.rightCols(linear).array().square().rowwise().sum();
+  return 1 + kMeanVariance + (rows.cols() > 0 ? additive : 0) +
+         slope * rows.rightCols(linear).array().square().rowwise().sum();
 }
 
 void Covariance::fit(const Features& rows, const VectorXf& values, const Covariance& usual) {

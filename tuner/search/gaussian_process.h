@@ -11,9 +11,11 @@ namespace ndtune {
 using Features = Eigen::MatrixXf;
 
 /// The covariance of two candidates: Matérn 3/2 over weighted features, plus a constant for the
-/// unknown mean, plus a plane over the last `linear` features.
+/// unknown mean, plus a term per feature for effects that add up, plus a plane over the last
+/// `linear` features.
 struct Covariance {
   Eigen::VectorXf weights;  ///< one over the length scale of each feature
+  float additive = 0;
   Eigen::Index linear = 0;
   float slope = 0;
   float noise = 1e-2F;

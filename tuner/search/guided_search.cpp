@@ -4,7 +4,6 @@
 #include <random>
 
 #include "tuner/search/encoder.h"
-#include "tuner/search/knob.h"
 #include "tuner/search/stopping_rule.h"
 #include "tuner/search/strategy.h"
 
@@ -17,7 +16,7 @@ using Eigen::Index;
 /// The expected excess of a normal variable over `bar`. The logistic curve stands in for the normal
 /// one, which vectorises, and its heavier tail suits a model that is often wrong.
 ArrayXf expected_improvement(const ArrayXf& mean, const ArrayXf& deviation, float bar) {
-  const ArrayXf width = deviation * KNOB("WIDTH", 0.55);
+  const ArrayXf width = deviation * 0.55F;
   const ArrayXf z = ((mean - bar) / width).max(-60.0F).min(60.0F);
   const ArrayXf odds = z.exp();
   return width * (z < -8).select(odds, (1 + odds).log());
@@ -31,11 +30,13 @@ std::size_t count_axes(const Space& space, bool rebuilding) {
 
 class GuidedSearch final : public Strategy {
  public:
-  GuidedSearch(Space space, const std::vector<Prior>& priors, std::uint32_t seed)
+  GuidedSearch(Space space, const std::vector<Prior>& priors, std::uint32_t seed,
+               const ModelSettings& settings)
       : space_(std::move(space)),
-        encoder_(space_, priors),
+        encoder_(space_, priors, settings),
         model_(encoder_.encode({}), encoder_.usual()),
-        stopping_(count_axes(space_, false), count_axes(space_, true)),
+        stopping_(count_axes(space_, false), count_axes(space_, true), settings.patience,
+                  settings.least_gain),
         random_(seed) {
     std::vector<Point> points = space_.points;
     for (const Prior& prior : priors) {
@@ -167,9 +168,8 @@ class GuidedSearch final : public Strategy {
       const auto& speed = at(i).speed;
       auto& value = values.emplace_back();
       if (speed)
-        value = best_speed_ > 0 ? static_cast<float>(std::pow(
-                                      std::max(*speed, slowest) / best_speed_, KNOB("POW", 1)))
-                                : 0.0F;
+        value =
+            best_speed_ > 0 ? static_cast<float>(std::max(*speed, slowest) / best_speed_) : 0.0F;
     }
     return values;
   }
@@ -191,13 +191,20 @@ class GuidedSearch final : public Strategy {
     next_refit_ = observed_ + std::max<std::size_t>(2, observed_ / 3);
   }
 
+  /// Without priors, the first trial is a random one that the trend favours. The model then heads
+  /// for the corners, where it knows least, so the third is sent to the middle.
+  ArrayXf opening_scores(const ArrayXf& trend) {
+    if (encoder_.priors() > 0) return 1 + trend;
+    ArrayXf scores = trend;
+    if (!model_.chosen().empty()) scores -= 0.1F * encoder_.eccentricity(model_.candidates());
+    for (float& score : scores) score += std::uniform_real_distribution<float>(0, 0.05F)(random_);
+    return 1 + scores - scores.minCoeff();
+  }
+
   ArrayXf score() {
-    ArrayXf trend = ArrayXf::Zero(model_.candidates().rows());
-    if (encoder_.priors() > 0)
-      trend = model_.candidates().rightCols(encoder_.priors()).rowwise().mean();
-    if (model_.chosen().empty()) return trend + 1;
-    // The priors' mean speed, scaled to fit, is the model's starting guess.
-    trend *= KNOB("TREND", 1) / std::max(trend.maxCoeff(), 1e-6F);
+    const ArrayXf trend = encoder_.trend(model_.candidates());
+    if (model_.chosen().empty() || (model_.chosen().size() == 2 && encoder_.priors() == 0))
+      return opening_scores(trend);
     std::vector<std::optional<float>> values = relative_speeds();
     float sum = 0;
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -209,7 +216,7 @@ class GuidedSearch final : public Strategy {
     }
     if (observed_ >= next_refit_) refit(values);
     const auto [mean, deviation] = model_.predict(values);
-    return expected_improvement(mean + trend + level, deviation, 1 + KNOB("XI", 0));
+    return expected_improvement(mean + trend + level, deviation, 1);
   }
 
   Space space_;
@@ -224,7 +231,7 @@ class GuidedSearch final : public Strategy {
   ArrayXf scores_;  ///< empty when out of date
   double best_speed_ = 0;
   std::size_t observed_ = 0;
-  std::size_t next_refit_ = static_cast<std::size_t>(KNOB("FIRSTFIT", 6));
+  std::size_t next_refit_ = 6;
   float hope_ = 1;
   float build_hope_ = 1;
 };
@@ -232,8 +239,8 @@ class GuidedSearch final : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> guided_search(Space space, const std::vector<Prior>& priors,
-                                        std::uint32_t seed) {
-  return std::make_unique<GuidedSearch>(std::move(space), priors, seed);
+                                        std::uint32_t seed, const ModelSettings& settings) {
+  return std::make_unique<GuidedSearch>(std::move(space), priors, seed, settings);
 }
 
 }  // namespace ndtune

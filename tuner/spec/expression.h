@@ -41,7 +41,7 @@ class Expression {
   class Parser;
   enum class Op : std::uint8_t;
   struct Node {
-    Op op;
+    Op op{};
     std::int64_t value = 0;                   ///< a constant, or a variable's index
     std::array<std::uint32_t, 3> operands{};  ///< indices of earlier nodes
     VariableSet uses = 0;

@@ -39,7 +39,6 @@ cl::Program Compiler::build(const std::string& source, const std::string& option
   if (context_.device.is_cpu()) return build_from_source(source, options);
 
   // A file is a binary's hash and then the binary, since drivers may crash on a damaged one.
-  // A file that is missing, damaged or cannot be written costs a build and nothing more.
   const std::filesystem::path file = binary_file(source, options);
   try {
     const std::string stored = read_file(file, kLargestBinary);
@@ -49,14 +48,16 @@ cl::Program Compiler::build(const std::string& source, const std::string& option
       program.build(context_.handle, options.c_str());
       return program;
     }
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see above
+  } catch (const std::exception&) {
+    // That costs a build, and nothing more.
   }
   cl::Program program = build_from_source(source, options);
   try {
     const auto binaries = program.getInfo<CL_PROGRAM_BINARIES>();
     const std::string binary(binaries.at(0).begin(), binaries.at(0).end());
     replace_file(file, sha256(binary) + binary);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see above
+  } catch (const std::exception&) {
+    // That costs a build, and nothing more.
   }
   return program;
 }

@@ -7,6 +7,7 @@
 #include "tuner/opencl/identify.h"
 #include "tuner/spec/npy.h"
 #include "tuner/spec/scalar.h"
+#include "tuner/worker/thread_spread.h"
 
 namespace ndtune::worker {
 namespace {
@@ -214,6 +215,7 @@ std::vector<std::vector<double>> Fixture::time(const std::vector<Config>& config
       buffer.restore();
     }
   }
+  const auto spread = context_.device.is_cpu() ? std::make_unique<ThreadSpread>() : nullptr;
   // Everything is queued before anything is awaited, so the device never idles between samples.
   std::vector<std::vector<Events>> events(configs.size());
   for (std::size_t round = 0; round < rounds; ++round) {
