@@ -38,6 +38,8 @@ def main() -> None:
 
     for run in runs:
         name = run["name"]
+        if "error_message" in run:
+            raise RuntimeError(f"{name}: {run['error_message']}")
         if name.startswith("repeated"):
             label = f"{name}, {run['allocations']:.0f} allocations, ns"
             print_target(label, run["cpu_time"], most=50)

@@ -113,6 +113,7 @@ void enqueue(benchmark::State& state) {
   };
   std::array<std::vector<double>, 3> times;
   std::minstd_rand random;
+  with_arguments();
   const auto burst = [&](std::vector<double>& into, const auto& call) {
     const auto start = Clock::now();
     for (int i = 0; i < kBurst; ++i) {

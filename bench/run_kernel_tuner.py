@@ -41,7 +41,7 @@ def main() -> None:
             [*inputs, np.zeros_like(inputs[0]), *scalars],
             {**problem.params, **dict(zip(axes, problem.local, strict=False))},
             restrictions=problem.rules or None,
-            block_size_names=axes,
+            block_size_names=list(axes),  # it appends to this
             lang="OpenCL",
             platform=int(platform),
             strategy=strategy,

@@ -1,10 +1,12 @@
 #include "tuner/exploration.h"
 
+#include <algorithm>
 #include <cmath>
 #include <future>
 #include <list>
 
 #include "tuner/search/kernel_space.h"
+#include "tuner/search/statistics.h"
 
 namespace ndtune {
 namespace {
@@ -36,6 +38,7 @@ class Exploration {
       }
     }
     rig_.abandon_builds();
+    if (rig_.overlaps_builds()) look_again();
   }
 
  private:
@@ -90,6 +93,28 @@ class Exploration {
       trials_[trial.config] = std::move(trial);
     }
     journal_.waited_for_choice(Clock::now() - idle_since);
+  }
+
+  /// Builders that open the device or load a program can spoil a rough time, so the better trials
+  /// are timed once more now that they are quiet.
+  void look_again() {
+    constexpr std::size_t kMostTrials = 48;
+    constexpr double kMostRoundUs = 1e4;
+    std::vector<Trial*> close;
+    for (auto& [config, trial] : trials_) {
+      if (trial.ok() && trial.time_us < 2 * best_us_ + 20) close.push_back(&trial);
+    }
+    std::ranges::sort(close, {}, &Trial::time_us);
+    std::vector<Config> configs;
+    for (double round_us = 0; const Trial* trial : close) {
+      round_us += trial->time_us;
+      if (configs.size() < kMostTrials && round_us < kMostRoundUs) configs.push_back(trial->config);
+    }
+    const auto timings = configs.empty() ? std::nullopt : rig_.time(configs, best_us_ < 20 ? 9 : 3);
+    for (std::size_t i = 0; timings && i < configs.size(); ++i) {
+      close[i]->time_us = typical(timings->samples[i]);
+      journal_.record(*close[i]);
+    }
   }
 
   Rig& rig_;

@@ -5,7 +5,7 @@
 
 #include "tuner/exploration.h"
 #include "tuner/final.h"
-#include "tuner/search/awkward_sizes.h"
+#include "tuner/portability.h"
 #include "tuner/search/kernel_space.h"
 #include "tuner/search/statistics.h"
 #include "tuner/spec/error.h"
@@ -26,9 +26,9 @@ struct Margins {
   Seconds allowance;
   ModelSettings search = {};
 };
+constexpr ModelSettings kImpatient{.patience = 2.5F, .least_gain = 0.04F};
 constexpr Margins kGpuMargins{0.005, 1.06, 1.1, 0.1, Seconds(0.15)};
-constexpr Margins kCpuMargins{0.02, 1.3,          1.5,
-                              0.5,  Seconds(0.6), {.patience = 2.5F, .least_gain = 0.04F}};
+constexpr Margins kCpuMargins{0.02, 1.3, 1.5, 0.5, Seconds(0.6), kImpatient};
 constexpr std::size_t kShortlist = 6;
 constexpr std::size_t kRivalsKept = 3;
 constexpr double kMostForeignLoad = 0.15;
@@ -94,18 +94,9 @@ class Run {
     return false;
   }
 
-  /// A mirrored program that cannot be built or launched proves nothing either way.
-  std::optional<std::string> race_in(const Config& config) {
-    const Trial mirrored = rig_.check(config, Order::mirrored);
-    if (mirrored.ok() || mirrored.outcome == Outcome::build_failed ||
-        mirrored.outcome == Outcome::refused)
-      return std::nullopt;
-    return "with its items run in another order, " + mirrored.detail;
-  }
-
   bool is_repeatable() {
     const Trial again = rig_.check(reference_, Order::natural);
-    const auto race = again.ok() ? race_in(reference_) : "when run again, " + again.detail;
+    const auto race = again.ok() ? find_race(rig_, reference_) : "when run again, " + again.detail;
     if (!race) {
       // The first launch on fresh buffers is slow, and the search should not take it as the mark.
       if (const auto timings = rig_.time({reference_}, again.time_us < 1e4 ? 3 : 1)) {
@@ -276,7 +267,7 @@ class Run {
   }
 
   bool is_race_free(const Config& config) {
-    const auto race = config == reference_ ? std::nullopt : race_in(config);
+    const auto race = config == reference_ ? std::nullopt : find_race(rig_, config);
     if (race)
       note({.config = config,
             .outcome = Outcome::wrong,
@@ -302,31 +293,6 @@ class Run {
     result_.noise = spread(ranked.front()->samples);
   }
 
-  enum class Portability : std::uint8_t { proven, unproven, reference_fails };
-
-  Portability try_awkward_sizes(const Config& config) {
-    bool proven = false;
-    for (const Size& size : awkward_sizes(manifest_, device_.limits, request_.size, config)) {
-      const Trial baseline = rig_.establish(size, require_default(manifest_, device_, size));
-      if (baseline.outcome == Outcome::refused) continue;  // nothing to compare with at this size
-      if (!baseline.ok()) {
-        warn(fmt::format(
-            "other sizes get the default, because the reference fails at {}: {}. If the kernel "
-            "is not meant for that size, say so in \"constraints\"",
-            format_size(size, manifest_), baseline.detail));
-        return Portability::reference_fails;
-      }
-      const Trial trial = rig_.check(config, Order::natural);
-      if (!trial.ok()) {
-        warn(fmt::format("{} is not served at other sizes, because at {}: {}", name(config),
-                         format_size(size, manifest_), trial.detail));
-        return Portability::unproven;
-      }
-      proven = true;
-    }
-    return proven ? Portability::proven : Portability::unproven;
-  }
-
   /// Finds the fastest finalist that may be served at other sizes.
   void check_awkward_sizes() {
     journal_.enter("awkward sizes");
@@ -346,9 +312,11 @@ class Run {
         if (!is_race_free(finalist->config)) continue;
       }
       at_tuned_size = false;
-      const Portability portability = try_awkward_sizes(finalist->config);
-      finalist->portable = portability == Portability::proven;
-      if (portability != Portability::unproven) break;
+      const Portability portability =
+          try_awkward_sizes(rig_, manifest_, device_, request_.size, finalist->config);
+      finalist->portable = portability.proven;
+      if (!portability.warning.empty()) warn(portability.warning);
+      if (portability.proven || portability.reference_fails) break;
     }
     drop_distant_rivals();
   }

@@ -143,17 +143,6 @@ std::string WorkerProcess::cause_of_death() {
 
 Json WorkerProcess::call(const Json& request, Seconds limit, const std::stop_token& stop) {
   constexpr int kGlanceMs = 20;
-  struct Trace {
-    std::string op;
-    int pid;
-    Clock::time_point t = Clock::now();
-    ~Trace() {
-      static const auto t0 = t;
-      if (getenv("K_TRACE"))
-        fmt::print(stderr, "T {:.4f} {:.4f} {} {}\n", Seconds(t - t0).count(),
-                   Seconds(Clock::now() - t).count(), pid, op);
-    }
-  } trace{request.at("op").get<std::string>() + " " + request.value("form", ""), pid_};  // TRACE
   const auto deadline = Clock::now() + limit;
   bool gave_up = false;
   const auto await = [&](const Descriptor& end, short event) {

@@ -57,10 +57,11 @@ class GuidedSearch final : public Strategy {
     hope_ = build_hope_ = 0;
     for (Index i = 0; i < scores_.size(); ++i) {
       const Candidate& candidate = at(i);
-      if (candidate.chosen) continue;
       const Program program = programs_[candidate.program];
+      if (candidate.speed) continue;
       hope_ = std::max(hope_, scores_[i]);
-      if (program == Program::unbuilt) build_hope_ = std::max(build_hope_, scores_[i]);
+      if (program != Program::built) build_hope_ = std::max(build_hope_, scores_[i]);
+      if (candidate.chosen) continue;
       if (lane != Lane::any &&
           program != (lane == Lane::new_program ? Program::unbuilt : Program::built))
         continue;

@@ -1,5 +1,7 @@
 #include "tuner/search/stopping_rule.h"
 
+#include <algorithm>
+
 namespace ndtune {
 
 void StoppingRule::record(std::optional<double> time, bool built) {
@@ -9,12 +11,17 @@ void StoppingRule::record(std::optional<double> time, bool built) {
     return;
   }
   ++idle_trials_;
-  if (built) ++idle_builds_;
+  if (!built) return;
+  ++idle_builds_;
+  // A program that comes close at its first try deserves some of the trials that need no build.
+  constexpr double kClose = 1.2;
+  if (time && mark_ && *time < kClose * *mark_ && trial_patience_ > build_patience_) {
+    idle_trials_ = std::min(idle_trials_, static_cast<std::size_t>(trial_patience_ * 0.75));
+  }
 }
 
 bool StoppingRule::settled(double hope, double build_hope) const {
-  // Models of rugged spaces are overconfident, so little hope shortens the wait but does not end
-  // it.
+  // Models of rugged spaces are overconfident, so little hope only shortens the wait.
   constexpr double kLittleHope = 0.002;
   const auto waited = [](std::size_t idle, double patience, double expected) {
     return expected <= 0 ||

@@ -19,7 +19,7 @@ class StoppingRule {
   void record(std::optional<double> time, bool built);
 
   /// `hope` is the largest expected improvement, relative to the best speed, of any untried point;
-  /// `build_hope` that of any whose program is new.
+  /// `build_hope` that of any whose program has not been tried.
   [[nodiscard]] bool settled(double hope, double build_hope) const;
 
  private:
