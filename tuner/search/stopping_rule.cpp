@@ -15,7 +15,8 @@ void StoppingRule::record(std::optional<double> time, bool built) {
   ++idle_builds_;
   // A program that comes close at its first try deserves some of the trials that need no build.
   constexpr double kClose = 1.2;
-  if (time && mark_ && *time < kClose * *mark_ && trial_patience_ > build_patience_) {
+  if (time && mark_ && *time < kClose * *mark_ && trial_patience_ > build_patience_ &&
+      static_cast<double>(idle_builds_) < build_patience_) {
     idle_trials_ = std::min(idle_trials_, static_cast<std::size_t>(trial_patience_ * 0.75));
   }
 }
