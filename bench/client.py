@@ -44,7 +44,8 @@ def main() -> None:
             label = f"{name}, {run['allocations']:.0f} allocations, ns"
             print_target(label, run["cpu_time"], most=50)
         elif name.startswith("first"):
-            print_target("open and first lookup, ms", run["real_time"] / 1e6, most=1)
+            label = f"first lookup, after {run['open_ms']:.2f} ms to open, ms"
+            print_target(label, run["real_time"] / 1e6, most=1)
         elif name.startswith("new_size"):
             print(f"- lookup of a new size, ns: {run['cpu_time']:.0f}")
         else:

@@ -70,12 +70,16 @@ BENCHMARK(new_size_lookup);
 
 void first_lookup(benchmark::State& state) {
   const ndtune_query query = query_for(kTunedSize);
+  std::chrono::duration<double, std::milli> opening{0};
   while (state.KeepRunning()) {
-    const auto start = Clock::now();
+    const auto before = Clock::now();
     const ndtune::Client client;
+    const auto start = Clock::now();
+    opening += start - before;
     look_up(state, client, query);
     state.SetIterationTime(std::chrono::duration<double>(Clock::now() - start).count());
   }
+  state.counters["open_ms"] = opening.count() / static_cast<double>(state.iterations());
 }
 BENCHMARK(first_lookup)->UseManualTime()->Iterations(300);
 

@@ -1,13 +1,13 @@
-"""Prints the seconds that a CPU driver takes to compile for the configurations in FOLDER.
+"""Prints the seconds that a bare loop takes to launch its share of FOLDER/configs.json once each.
 
-It builds each program once and launches each configuration twice. The second launch, which finds
-its code compiled, is subtracted from the first.
+It builds each program once, and checks and times nothing.
 
-Usage: compile_floor.py PROBLEM FOLDER
+Usage: compile_floor.py PROBLEM FOLDER SHARE SHARES
 """
 
 import json
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -16,16 +16,20 @@ from referee import Referee
 
 
 def main() -> None:
-    folder = Path(sys.argv[2])
-    referee = Referee(next(p for p in PROBLEMS if p.name == sys.argv[1]), "cpu", folder)
-    total = 0.0
-    for config in json.loads((folder / "configs.json").read_text()):
-        for sign in (1, -1):
-            start = time.perf_counter()
-            referee.launcher(config)()
-            referee.queue.finish()
-            total += sign * (time.perf_counter() - start)
-    print(total)
+    share, shares = map(int, sys.argv[3:])
+    configs = json.loads(Path(sys.argv[2], "configs.json").read_text())
+    programs = sorted({json.dumps(config["params"]) for config in configs})
+    if len(programs) >= shares:
+        configs = [c for c in configs if json.dumps(c["params"]) in programs[share::shares]]
+    else:
+        configs = configs[share::shares]
+    with tempfile.TemporaryDirectory() as scratch:
+        referee = Referee(next(p for p in PROBLEMS if p.name == sys.argv[1]), "cpu", Path(scratch))
+    start = time.perf_counter()
+    for config in configs:
+        referee.launcher(config)()
+        referee.queue.finish()
+    print(time.perf_counter() - start)
 
 
 if __name__ == "__main__":

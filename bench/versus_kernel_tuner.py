@@ -6,6 +6,7 @@ import os
 import sqlite3
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,12 +62,14 @@ def run_peer(folder: Path, problem: Problem, kind: str, mode: str, strategy: str
 
 
 def compile_floor(folder: Path, problem: Problem, configs: list[Any]) -> float:
-    """The seconds that the driver itself needs to compile for every configuration, were that work
-    shared perfectly among the cores."""
+    """The seconds that bare loops, one per core, need to launch every configuration once."""
     (folder / "configs.json").write_text(json.dumps(configs))
     command = [sys.executable, str(HERE / "compile_floor.py"), problem.name, str(folder)]
-    seconds, _ = timed_json(command, cold_environment(Path(tempfile.mkdtemp(dir=folder))))
-    return float(seconds) / len(os.sched_getaffinity(0))
+    env = cold_environment(Path(tempfile.mkdtemp(dir=folder)))
+    cores = len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(cores) as pool:
+        loops = pool.map(lambda i: timed_json([*command, str(i), str(cores)], env), range(cores))
+        return float(sum(seconds for seconds, _ in loops)) / cores
 
 
 def compare(problem: Problem, arguments: argparse.Namespace) -> dict[str, Run]:

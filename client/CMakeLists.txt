@@ -4,7 +4,9 @@ target_link_libraries(ndtune_remote PRIVATE PkgConfig::httplib)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ndtune_client SHARED ${sources})
 add_library(ndtune::ndtune ALIAS ndtune_client)
-ndtune_share_headers(ndtune_client)
+target_precompile_headers(ndtune_client PRIVATE resolver.h)
+# The launch path crosses several files, and is measured in nanoseconds.
+set_target_properties(ndtune_client PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 target_include_directories(ndtune_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(ndtune_client PUBLIC OpenCL::OpenCL PRIVATE ndtune_remote ndtune_opencl)
 # Only the C functions are exported, so nothing in here can clash with an app's own libraries.

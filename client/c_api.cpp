@@ -95,7 +95,7 @@ void copy_launch(const ndtune_launch& from, ndtune_launch& to) {
 const Memo& enqueue(ndtune_client& self, ThreadMemory& memory, cl_command_queue queue,
                     const ndtune_query& query, std::span<const ndtune_arg> args,
                     const client::Events& events) {
-  const Memo* memo = recall(self, memory, queue, query);
+  Memo* memo = recall(self, memory, queue, query);
   for (Trust trust = memo != nullptr ? memo->trust : Trust::tuned;; memo = nullptr) {
     try {
       if (memo == nullptr) memo = &memorise(self, memory, queue, query, trust);

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/export.h"
-#include "tuner/spec/settings.h"
 
 namespace ndtune::client {
 namespace {
@@ -15,7 +15,8 @@ namespace {
 constexpr Seconds kPatience{2};
 constexpr Seconds kRegistrationPatience{10};
 constexpr std::size_t kLargestReply = std::size_t{32} << 20;
-constexpr std::size_t kMostInterests = 16;
+constexpr std::size_t kMostWanted = 16;
+constexpr std::size_t kLongestWanted = 1000;
 
 std::shared_ptr<const ResultTable> read_table(const std::string& text, const Topic& topic) {
   return read_export(Field(parse_json(text, "the results"), "the results"), topic.name,
@@ -97,7 +98,7 @@ void Feed::write_cache(const Topic& topic, const std::string& body) const {
   }
 }
 
-Knowledge Feed::know(const Topic& topic) {
+Knowledge Feed::know(const Topic& topic, std::span<const std::int64_t> size) {
   std::unique_lock lock(mutex_);
   const auto [entry, first] = states_.try_emplace(&topic);
   State& state = entry->second;
@@ -105,6 +106,7 @@ Knowledge Feed::know(const Topic& topic) {
     // The rest of the deadline is for waking up and reading the cache.
     state.deadline = after(Clock::now(), 0.8 * options_.deadline);
     state.knowledge.trouble = "the daemon did not answer in time";
+    state.first_size.assign(size.begin(), size.end());
     changed_.notify_all();
   }
   changed_.wait_until(lock, state.deadline, [&] { return state.tried; });
@@ -116,11 +118,13 @@ Knowledge Feed::know(const Topic& topic) {
 std::shared_ptr<Interest> Feed::declare_interest(const Topic& topic, const Size& size) {
   const std::scoped_lock lock(mutex_);
   auto& interests = states_.at(&topic).interests;
-  const auto found = std::ranges::find(interests, size, &Interest::size);
-  if (found != interests.end()) return *found;
-  return interests.size() < kMostInterests
-             ? interests.emplace_back(std::make_shared<Interest>(size))
-             : nullptr;
+  if (interests.size() == interests.capacity()) {
+    std::erase_if(interests, [](const auto& interest) { return interest.expired(); });
+    interests.reserve(2 * interests.size());
+  }
+  auto interest = std::make_shared<Interest>(size);
+  interests.push_back(interest);
+  return interest;
 }
 
 Response Feed::send(const Request& request) {
@@ -144,15 +148,17 @@ Response Feed::send_now(const Request& request) {
 void Feed::fetch(const Topic& topic, State& state, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const ResultTable> previous = state.knowledge.table;
+  const std::string wanted = take_wanted_sizes(state);
   lock.unlock();
 
   Knowledge next;
   Response response;
   try {
-    response = send({.method = "GET",
-                     .path = "/results",
-                     .query = {{"kernel", topic.name}, {"device", topic.device.id}},
-                     .if_none_match = state.etag});
+    response =
+        send({.method = "GET",
+              .path = "/results",
+              .query = {{"kernel", topic.name}, {"device", topic.device.id}, {"wanted", wanted}},
+              .if_none_match = state.etag});
     if (response.status == 200) next.table = read_table(response.body, topic);
     if (next.table) hooks_.preparing(topic, previous.get(), *next.table, stop);
     next.trouble = response.status == 404 ? "the daemon does not know this kernel or device"
@@ -177,35 +183,26 @@ void Feed::fetch(const Topic& topic, State& state, const std::stop_token& stop) 
   changed_.notify_all();
 
   if (next.table) write_cache(topic, response.body);
-  if (const auto& table = next.table ? next.table : previous;
-      table && (next.table || response.status == 304)) {
-    report_interests(topic, state, *table);
-  }
 }
 
-/// The daemon tunes what is looked up again and again, and lookups here never reach it.
-void Feed::report_interests(const Topic& topic, State& state, const ResultTable& table) {
-  const Manifest& manifest = table.kernel().manifest;
-  std::vector<Size> sizes;
-  {
-    const std::scoped_lock lock(mutex_);
-    // One that a lookup still holds may be used again.
-    std::erase_if(state.interests, [](const auto& interest) {
-      return !interest->used && interest.use_count() == 1;
-    });
-    for (const auto& interest : state.interests) {
-      if (interest->used.exchange(false) && interest->size.size() == manifest.size_variables.size())
-        sizes.push_back(interest->size);
-    }
+/// The daemon tunes what is looked up again and again, and lookups here never reach it. So each
+/// fetch names the sizes that have been in use for longest.
+std::string Feed::take_wanted_sizes(State& state) {
+  std::multimap<int, Size, std::greater<>> by_age;
+  if (!state.first_size.empty()) by_age.emplace(INT32_MAX, std::exchange(state.first_size, {}));
+  for (const auto& weak : state.interests) {
+    const auto interest = weak.lock();
+    if (interest && interest->used.exchange(false))
+      by_age.emplace(++interest->rounds, interest->size);
   }
-  if (sizes.empty() && table.results().empty()) sizes.push_back(manifest.sizes.front());
-  for (const Size& size : sizes) {
-    send({"GET",
-          "/tune",
-          {{"kernel", topic.name},
-           {"device", topic.device.id},
-           {"size", format_size(size, manifest)}}});
+  std::set<Size> told;
+  std::string wanted;
+  for (const auto& [rounds, size] : by_age) {
+    if (told.size() == kMostWanted || wanted.size() > kLongestWanted) break;
+    if (told.insert(size).second)
+      wanted += fmt::format("{}{}", wanted.empty() ? "" : "_", fmt::join(size, "x"));
   }
+  return wanted;
 }
 
 void Feed::run(const std::stop_token& stop) {

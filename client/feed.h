@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <span>
 #include <thread>
 
 #include "client/remote/connection.h"
@@ -40,9 +41,8 @@ class Feed {
 
   /// The first call for a topic waits for the daemon, and failing that reads the disk cache.
   /// The topic must outlive the feed.
-  Knowledge know(const Topic& topic);
-  /// While its `used` keeps being set, the daemon hears of the size. Null if there are many
-  /// already.
+  Knowledge know(const Topic& topic, std::span<const std::int64_t> size);
+  /// While it lives and its `used` keeps being set, the daemon hears of the size.
   std::shared_ptr<Interest> declare_interest(const Topic& topic, const Size& size);
   /// A call on the caller's thread, after which all topics are fetched again. Throws Unreachable.
   Response send_now(const Request& request);
@@ -56,12 +56,13 @@ class Feed {
     bool cache_read = false;
     Clock::time_point due;
     Clock::time_point deadline;
-    std::vector<std::shared_ptr<Interest>> interests;
+    Size first_size;  ///< empty once the daemon has been told
+    std::vector<std::weak_ptr<Interest>> interests;
   };
 
   void run(const std::stop_token& stop);
   void fetch(const Topic& topic, State& state, const std::stop_token& stop);
-  void report_interests(const Topic& topic, State& state, const ResultTable& table);
+  static std::string take_wanted_sizes(State& state);
   Response send(const Request& request);
   [[nodiscard]] DaemonAddress address() const;
   [[nodiscard]] std::filesystem::path cache_file(const Topic& topic) const;

@@ -1,6 +1,7 @@
 #include "client/launcher.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "tuner/spec/error.h"
 #include "tuner/spec/scalar.h"
@@ -47,7 +48,7 @@ Recipe recipe_for(const Resolution& resolution, const ndtune_query& query) {
 }  // namespace
 
 cl_mem Scratch::get(cl_context context, cl_command_queue queue, std::size_t argument,
-                    std::size_t bytes, bool reusable) {
+                    std::size_t bytes) {
   auto entry = std::ranges::find_if(entries_, [&](const Entry& e) {
     return e.queue == queue && e.argument == argument && e.context == context;
   });
@@ -55,7 +56,7 @@ cl_mem Scratch::get(cl_context context, cl_command_queue queue, std::size_t argu
     if (entries_.size() == kMostScratchBuffers) entries_.erase(entries_.begin());
     entry = entries_.insert(entries_.end(), {context, queue, argument});
   }
-  if (entry->bytes < bytes || !reusable) {
+  if (entry->bytes < bytes) {
     cl_int status = CL_SUCCESS;
     entry->bytes = 0;
     entry->buffer.reset(clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, &status));
@@ -74,7 +75,8 @@ Launcher::Launcher(cl_command_queue queue, const Resolution& resolution, const n
     : queue_(retained(queue)),
       context_(queue_info<cl_context>(queue, CL_QUEUE_CONTEXT)),
       in_order_((queue_info<cl_command_queue_properties>(queue, CL_QUEUE_PROPERTIES) &
-                 CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0) {
+                 CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0),
+      plan_(resolution.answer.plan) {
   try {
     const OwnedProgram program =
         programs.get(context_, device_of(queue), recipe_for(resolution, query));
@@ -91,54 +93,100 @@ Launcher::Launcher(cl_command_queue queue, const Resolution& resolution, const n
   }
   if (!resolution.table) return;
   manifest_ = &resolution.table->kernel().manifest;
-  const Plan& plan = resolution.answer.plan;
-  for (const Arg& arg : manifest_->args) {
-    slots_.push_back({&arg, manifest_->follows_settings(arg),
-                      static_cast<std::size_t>(plan.counts[slots_.size()] * arg.type.bytes()),
-                      encode_scalar(arg, plan.bindings)});
-  }
+  arg_count_ = manifest_->args.size();
+  prepare_arguments();
 }
 
-cl_mem Launcher::check_or_supply(std::size_t index, const ndtune_arg& given,
-                                 Scratch& scratch) const {
-  const Slot& slot = slots_[index];
-  if (given.value == nullptr) {
-    if (slot.arg->check != Arg::Check::none || slot.arg->fill.kind != Fill::Kind::random) {
-      fail(R"(pass a buffer for {}; only scratch, with "check": "none" and no "fill", is supplied)",
-           slot.arg->name);
+void Launcher::prepare_arguments() {
+  for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
+    cl_kernel kernel = stages_[stage].get();
+    for (cl_uint position = 0; const std::size_t index : manifest_->stages[stage].args) {
+      const Arg& arg = manifest_->args[index];
+      const bool ours = manifest_->follows_settings(arg);
+      const auto place = static_cast<std::uint32_t>(index);
+      if (arg.kind == Arg::Kind::buffer) {
+        setters_.push_back(
+            {kernel, position, place, ours ? Setter::Kind::sized_buffer : Setter::Kind::buffer});
+      } else if (ours) {
+        set_from_manifest(kernel, position, index);
+      } else {
+        setters_.push_back({kernel, position, place, Setter::Kind::scalar});
+      }
+      ++position;
     }
-    return scratch.get(context_, queue_.get(), index, slot.bytes, in_order_);
   }
-  if (given.size != sizeof(cl_mem))
-    fail("{} is a buffer; pass the address and size of a cl_mem", slot.arg->name);
-  // The app could not have known this size when it made the buffer.
-  std::size_t bytes = 0;
-  require(clGetMemObjectInfo(*static_cast<const cl_mem*>(given.value), CL_MEM_SIZE, sizeof bytes,
-                             &bytes, nullptr),
-          "asking about a buffer");
-  if (bytes < slot.bytes) {
-    throw Refused({CL_INVALID_BUFFER_SIZE, fmt::format("{} has {} bytes and the launch needs {}",
-                                                       slot.arg->name, bytes, slot.bytes)});
-  }
-  return nullptr;
 }
 
-void Launcher::set_argument(cl_kernel kernel, cl_uint position, std::size_t index,
-                            const ndtune_arg& given, std::span<const cl_mem> supplied) const {
-  const Slot& slot = slots_[index];
-  ndtune_arg passed = given;
-  if (slot.arg->kind == Arg::Kind::local) {
-    passed = {slot.bytes, nullptr};
-  } else if (slot.arg->kind == Arg::Kind::buffer) {
-    if (given.value == nullptr)
-      passed = {sizeof(cl_mem), static_cast<const void*>(&supplied[index])};
-  } else if (given.value == nullptr || slot.follows_settings) {
-    passed = {slot.value.size(), slot.value.data()};
+std::size_t Launcher::bytes_of(std::size_t index) const {
+  return static_cast<std::size_t>(plan_.counts[index] * manifest_->args[index].type.bytes());
+}
+
+void Launcher::set(cl_kernel kernel, cl_uint position, std::size_t index, std::size_t size,
+                   const void* value) const {
+  if (const cl_int status = clSetKernelArg(kernel, position, size, value); status != CL_SUCCESS)
+      [[unlikely]] {
+    throw DriverError(status, "setting the argument " + manifest_->args[index].name);
   }
-  if (const cl_int status = clSetKernelArg(kernel, position, passed.size, passed.value);
-      status != CL_SUCCESS) {
-    throw DriverError(status, "setting the argument " + slot.arg->name);
+}
+
+void Launcher::set_from_manifest(cl_kernel kernel, cl_uint position, std::size_t index) const {
+  if (const Arg& arg = manifest_->args[index]; arg.kind == Arg::Kind::local) {
+    set(kernel, position, index, bytes_of(index), nullptr);
+  } else {
+    const std::vector<std::uint8_t> value = encode_scalar(arg, plan_.bindings);
+    set(kernel, position, index, value.size(), value.data());
   }
+}
+
+/// The driver is spared a value that the kernel holds already. Buffers get no such short cut, since
+/// a new one can have the address of one that was released.
+void Launcher::set_scalar(Setter& setter, const ndtune_arg& given) const {
+  constexpr std::size_t kFromManifest = SIZE_MAX;
+  std::uint64_t value = 0;
+  std::size_t size = given.value == nullptr ? kFromManifest : given.size;
+  if (size == sizeof(std::uint32_t)) {
+    std::memcpy(&value, given.value, sizeof(std::uint32_t));
+  } else if (size == sizeof value) {
+    std::memcpy(&value, given.value, sizeof value);
+  } else if (size != kFromManifest) {
+    size = 0;
+  }
+  if (size != 0 && size == setter.held_size && value == setter.held) return;
+  if (given.value == nullptr) {
+    set_from_manifest(setter.kernel, setter.position, setter.index);
+  } else {
+    set(setter.kernel, setter.position, setter.index, given.size, given.value);
+  }
+  setter.held_size = size;
+  setter.held = value;
+}
+
+/// Scratch that the library supplies, or a buffer whose size the app could not have known.
+void Launcher::set_checked_buffer(const Setter& setter, const ndtune_arg& given,
+                                  Scratch& scratch) const {
+  const Arg& arg = manifest_->args[setter.index];
+  const std::size_t needed = bytes_of(setter.index);
+  cl_mem buffer = nullptr;
+  if (given.value == nullptr) {
+    if (arg.check != Arg::Check::none || arg.fill.kind != Fill::Kind::random) {
+      fail(R"(pass a buffer for {}; only scratch, with "check": "none" and no "fill", is supplied)",
+           arg.name);
+    }
+    buffer = scratch.get(context_, queue_.get(), setter.index, needed);
+  } else {
+    if (given.size != sizeof(cl_mem))
+      fail("{} is a buffer; pass the address and size of a cl_mem", arg.name);
+    buffer = *static_cast<const cl_mem*>(given.value);
+    std::size_t bytes = 0;
+    require(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, nullptr),
+            "asking about a buffer");
+    if (bytes < needed) {
+      throw Refused({CL_INVALID_BUFFER_SIZE, fmt::format("{} has {} bytes and the launch needs {}",
+                                                         arg.name, bytes, needed)});
+    }
+  }
+  set(setter.kernel, setter.position, setter.index, sizeof(cl_mem),
+      static_cast<const void*>(&buffer));
 }
 
 void Launcher::enqueue_stage(const ndtune_launch& launch, std::size_t stage,
@@ -155,31 +203,35 @@ void Launcher::enqueue_stage(const ndtune_launch& launch, std::size_t stage,
 }
 
 void Launcher::enqueue(const ndtune_launch& launch, std::span<const ndtune_arg> args,
-                       const Events& events, Scratch& scratch) const {
+                       const Events& events, Scratch& scratch) {
   if (manifest_ == nullptr) {
     for (cl_uint i = 0; i < args.size(); ++i) {
       require(clSetKernelArg(stages_[0].get(), i, args[i].size, args[i].value),
               "setting an argument");
     }
+  } else if (args.size() != arg_count_) {
+    fail("{} has {} arguments, not {}", manifest_->name, arg_count_, args.size());
+  }
+  if (!in_order_) scratch.forget();
+  for (Setter& setter : setters_) {
+    const ndtune_arg& given = args[setter.index];
+    if (setter.kind == Setter::Kind::scalar) {
+      set_scalar(setter, given);
+    } else if (setter.kind == Setter::Kind::buffer && given.value != nullptr) {
+      set(setter.kernel, setter.position, setter.index, given.size, given.value);
+    } else {
+      set_checked_buffer(setter, given, scratch);
+    }
+  }
+  if (stages_.size() == 1) {
     enqueue_stage(launch, 0, events);
-    return;
+  } else {
+    enqueue_stages(launch, events);
   }
+}
 
-  if (args.size() != slots_.size())
-    fail("{} has {} arguments, not {}", manifest_->name, slots_.size(), args.size());
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): each is set before it is read
-  std::array<cl_mem, kMostArgs> supplied;
-  for (std::size_t i = 0; i < args.size(); ++i) {
-    if (slots_[i].arg->kind == Arg::Kind::buffer &&
-        (args[i].value == nullptr || slots_[i].follows_settings)) {
-      supplied[i] = check_or_supply(i, args[i], scratch);
-    }
-  }
-  for (std::size_t stage = 0; stage < launch.stage_count; ++stage) {
-    for (cl_uint position = 0; const std::size_t index : manifest_->stages[stage].args) {
-      set_argument(stages_[stage].get(), position++, index, args[index], supplied);
-    }
-  }
+/// An out-of-order queue needs events to keep the stages in order.
+void Launcher::enqueue_stages(const ndtune_launch& launch, const Events& events) const {
   OwnedEvent previous;
   for (std::size_t stage = 0; stage < launch.stage_count; ++stage) {
     cl_event before = previous.get();

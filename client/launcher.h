@@ -22,8 +22,9 @@ struct Events {
 /// One thread's scratch buffers. An in-order queue can reuse them from launch to launch.
 class Scratch {
  public:
-  cl_mem get(cl_context context, cl_command_queue queue, std::size_t argument, std::size_t bytes,
-             bool reusable);
+  cl_mem get(cl_context context, cl_command_queue queue, std::size_t argument, std::size_t bytes);
+  /// Launches that are in a queue keep their buffers.
+  void forget() { entries_.clear(); }
 
  private:
   struct Entry {
@@ -40,37 +41,48 @@ class Scratch {
 /// in advance.
 class Launcher {
  public:
-  /// Builds the program if need be. Throws Refused, DriverError or Unavailable.
+  /// The resolution must outlive it. Builds the program if need be. Throws Refused, DriverError or
+  /// Unavailable.
   Launcher(cl_command_queue queue, const Resolution& resolution, const ndtune_query& query,
            Programs& programs);
 
   /// Throws Refused, DriverError or InputError.
   void enqueue(const ndtune_launch& launch, std::span<const ndtune_arg> args, const Events& events,
-               Scratch& scratch) const;
+               Scratch& scratch);
 
   /// Throws DriverError.
   static cl_device_id device_of(cl_command_queue queue);
 
  private:
-  /// What the manifest says of one argument.
-  struct Slot {
-    const Arg* arg;
-    bool follows_settings;
-    std::size_t bytes;
-    std::vector<std::uint8_t> value;
+  /// One argument of one stage, that the caller has a say in. The others are set once.
+  struct Setter {
+    enum class Kind : std::uint8_t { scalar, buffer, sized_buffer };
+
+    cl_kernel kernel;
+    cl_uint position;
+    std::uint32_t index;  ///< in the manifest
+    Kind kind;
+    std::size_t held_size = 0;  ///< of the scalar that the kernel holds, if it fits `held`
+    std::uint64_t held = 0;
   };
 
-  void set_argument(cl_kernel kernel, cl_uint position, std::size_t index, const ndtune_arg& given,
-                    std::span<const cl_mem> supplied) const;
-  [[nodiscard]] cl_mem check_or_supply(std::size_t index, const ndtune_arg& given,
-                                       Scratch& scratch) const;
+  void prepare_arguments();
+  void set(cl_kernel kernel, cl_uint position, std::size_t index, std::size_t size,
+           const void* value) const;
+  void set_from_manifest(cl_kernel kernel, cl_uint position, std::size_t index) const;
+  void set_scalar(Setter& setter, const ndtune_arg& given) const;
+  void set_checked_buffer(const Setter& setter, const ndtune_arg& given, Scratch& scratch) const;
+  [[nodiscard]] std::size_t bytes_of(std::size_t index) const;
+  void enqueue_stages(const ndtune_launch& launch, const Events& events) const;
   void enqueue_stage(const ndtune_launch& launch, std::size_t stage, const Events& events) const;
 
   OwnedQueue queue_;  ///< retained, so that its address cannot come to mean another
   cl_context context_;
   bool in_order_;
   const Manifest* manifest_ = nullptr;  ///< null for the query's own launch
-  std::vector<Slot> slots_;
+  const Plan& plan_;
+  std::size_t arg_count_ = 0;
+  std::vector<Setter> setters_;
   std::vector<OwnedKernel> stages_;  ///< its own, so that threads need no lock around arguments
 };
 

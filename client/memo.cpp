@@ -33,6 +33,7 @@ Memo& ThreadMemory::keep(std::unique_ptr<Memo> memo) {
   auto* old = std::find_if(set.begin(), set.end() - 1, [&](const auto& other) {
     return !other || other->answers(memo->target, memo->query);
   });
+  latest_ = memo.get();
   *old = std::move(memo);
   std::rotate(set.begin(), old, old + 1);
   return *set.front();

@@ -35,8 +35,9 @@ class ThreadMemory {
  public:
   /// Null if there is none.
   Memo* find(const void* target, const ndtune_query& query) {
+    if (latest_ != nullptr && latest_->answers(target, query)) return latest_;
     for (const auto& memo : sets_[set_of(query)]) {
-      if (memo && memo->answers(target, query)) return memo.get();
+      if (memo && memo->answers(target, query)) return latest_ = memo.get();
     }
     return nullptr;
   }
@@ -58,6 +59,7 @@ class ThreadMemory {
     return (hash * 0x9E3779B97F4A7C15) >> (64 - kSetBits);
   }
 
+  Memo* latest_ = nullptr;
   std::array<std::array<std::unique_ptr<Memo>, 8>, 1U << kSetBits> sets_;
 };
 

@@ -173,10 +173,12 @@ const Resolver::Subscription& Resolver::subscribe(cl_device_id device, const std
 }
 
 /// In order of preference.
-std::vector<Knowledge> Resolver::sources_for(const Subscription& subscription) {
+std::vector<Knowledge> Resolver::sources_for(const Subscription& subscription,
+                                             const ndtune_query& query) {
   const Topic& topic = subscription.topic;
-  std::vector<Knowledge> sources{
-      feed_ ? feed_->know(topic) : Knowledge{.trouble = "the results file lacks this kernel"}};
+  std::vector<Knowledge> sources{feed_
+                                     ? feed_->know(topic, query.size)
+                                     : Knowledge{.trouble = "the results file lacks this kernel"}};
   sources.push_back({subscription.shipped, NDTUNE_FROM_FILE});
   const std::scoped_lock lock(mutex_);
   if (const auto found = registered_.find(topic.name); found != registered_.end()) {
@@ -207,7 +209,7 @@ const char* Resolver::objection(const Kernel& kernel, const ndtune_query& query,
 Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Trust trust,
                              bool to_build) {
   const Subscription& subscription = subscribe(device, query.kernel);
-  const std::vector<Knowledge> sources = sources_for(subscription);
+  const std::vector<Knowledge> sources = sources_for(subscription, query);
   const char* reason = sources.front().trouble;
   std::exception_ptr refusal;
   Resolution best;

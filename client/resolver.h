@@ -56,7 +56,7 @@ class Resolver {
   };
 
   const Subscription& subscribe(cl_device_id device, const std::string& name);
-  std::vector<Knowledge> sources_for(const Subscription& subscription);
+  std::vector<Knowledge> sources_for(const Subscription& subscription, const ndtune_query& query);
   /// Null if the table may be used; else why not.
   const char* objection(const Kernel& kernel, const ndtune_query& query, bool to_build);
 

@@ -16,6 +16,7 @@ namespace ndtune::client {
 struct Interest {
   Size size;
   std::atomic<bool> used{true};  ///< since the daemon was last told
+  int rounds = 0;                ///< in how many refreshes it was; only the feed's thread counts
 };
 
 /// What is known of one kernel on one device, at one moment.

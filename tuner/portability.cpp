@@ -31,7 +31,8 @@ Portability try_awkward_sizes(Rig& rig, const Manifest& manifest, const Device& 
               format_size(size, manifest), baseline.detail)};
     }
     if (const Trial trial = rig.check(config, Order::natural); !trial.ok()) {
-      return {.warning = fmt::format("{} is not served at other sizes, because at {}: {}",
+      return {.fails = true,
+              .warning = fmt::format("{} is not served at other sizes, because at {}: {}",
                                      describe_config(write_config(config, manifest)),
                                      format_size(size, manifest), trial.detail)};
     }

@@ -15,6 +15,7 @@ std::optional<std::string> find_race(Rig& rig, const Config& config);
 
 struct Portability {
   bool proven = false;
+  bool fails = false;
   bool reference_fails = false;  ///< then no other configuration can be proven either
   std::string warning = {};
 };

@@ -1,7 +1,7 @@
 #include "tuner/run.h"
 
 #include <algorithm>
-#include <cmath>
+#include <future>
 
 #include "tuner/exploration.h"
 #include "tuner/final.h"
@@ -51,6 +51,11 @@ class Run {
   }
 
   Result go() {
+    // Where the host has cores to spare, the space is listed while the device starts.
+    const bool ahead = rig_.overlaps_builds() && !request_.recheck;
+    space_ = std::async(ahead ? std::launch::async : std::launch::deferred, [this] {
+      return kernel_space(manifest_, device_.limits, request_.size, request_.exhaustive);
+    });
     if (establish() && !confirm_incumbent() && is_repeatable()) {
       if (!pin_holds()) search();
       hold_final();
@@ -193,6 +198,8 @@ class Run {
     publish(ranked);
     result_.warning = incumbent_->warning;
     result_.pinned = incumbent_->pinned;
+    result_.unportable = incumbent_->unportable;
+    result_.default_fails = incumbent_->default_fails;
     for (Finalist& finalist : result_.finalists) {
       const auto old = std::ranges::find(incumbent_->finalists, finalist.config, &Finalist::config);
       finalist.portable = old != incumbent_->finalists.end() && old->portable;
@@ -210,7 +217,7 @@ class Run {
 
   void search() {
     journal_.enter("search");
-    Space space = kernel_space(manifest_, device_.limits, request_.size, request_.exhaustive);
+    Space space = space_.get();
     const auto strategy = request_.exhaustive ? exhaustive_search(std::move(space))
                                               : guided_search(std::move(space), request_.priors,
                                                               request_.seed, margins_.search);
@@ -315,6 +322,8 @@ class Run {
       const Portability portability =
           try_awkward_sizes(rig_, manifest_, device_, request_.size, finalist->config);
       finalist->portable = portability.proven;
+      if (portability.fails) result_.unportable.push_back(finalist->config);
+      result_.default_fails = portability.reference_fails;
       if (!portability.warning.empty()) warn(portability.warning);
       if (portability.proven || portability.reference_fails) break;
     }
@@ -363,6 +372,7 @@ class Run {
   const Result* incumbent_ = nullptr;
   Trials trials_;
   Result result_;
+  std::future<Space> space_;
 };
 
 }  // namespace

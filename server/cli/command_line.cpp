@@ -24,6 +24,7 @@ class CommandLine {
     app_.require_subcommand(1);
     add_serve();
     add_tune();
+    add_init();
     printing("devices", "List the OpenCL devices and their ids", devices_command);
     about_result("get", "Print the launch that GET /tune would give", get_command);
     add_schedule();
@@ -144,6 +145,13 @@ class CommandLine {
     tune.add_flag("--exhaustive", arguments_.exhaustive, "Try every configuration");
     tune.add_flag("--recheck", arguments_.recheck,
                   "Measure the winner and its rivals, and search only if something has changed");
+  }
+
+  void add_init() {
+    CLI::App& init = command("init", "Write a manifest from a kernel's signature", init_command);
+    init.add_option("file", arguments_.kernel, "An OpenCL source file")->required();
+    init.add_option("--entry", arguments_.entry, "The kernel function, if the file has several")
+        ->type_name("NAME");
   }
 
   void add_schedule() {

@@ -43,6 +43,7 @@ struct Arguments {
 
 void serve_command(const Arguments& arguments);
 void tune_command(const Arguments& arguments);
+void init_command(const Arguments& arguments);
 void replay_command(const Arguments& arguments);
 
 void devices_command(const Arguments& arguments);

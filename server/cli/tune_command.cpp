@@ -24,7 +24,7 @@ std::optional<fs::path> manifest_file(const std::string& argument) {
   if (fs::exists(fs::path(argument) / "kernel.json", ignored))
     return fs::path(argument) / "kernel.json";
   if (argument.ends_with(".cl"))
-    fail("{} is a source file; name a manifest that describes it", argument);
+    fail("{0} is a source file; `ndtune init {0}` writes a manifest for it", argument);
   const bool path =
       argument.find('/') != std::string::npos || lowercase(argument).ends_with(".json");
   return path ? std::optional<fs::path>(argument) : std::nullopt;

@@ -32,7 +32,7 @@ constexpr std::array kRoutes{
     Route{"GET", "/jobs/*", routes::get_job, "wait"},
     Route{"DELETE", "/jobs/*", routes::delete_job},
     Route{"GET", "/jobs/*/trials", routes::get_trials, "size offset limit", true},
-    Route{"GET", "/results", routes::get_results, "kernel device"},
+    Route{"GET", "/results", routes::get_results, "kernel device wanted"},
     Route{"GET", "/results/history", routes::get_history, "kernel device size before limit"},
     Route{"PUT", "/results/pin", routes::put_pin, "kernel device size"},
     Route{"DELETE", "/results/pin", routes::delete_pin, "kernel device size"},

@@ -4,7 +4,8 @@
 #include <netinet/tcp.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
-#include <unistd.h>
+
+#include <thread>
 
 #include "client/remote/daemon_address.h"
 #include "tuner/spec/error.h"
@@ -65,45 +66,54 @@ Listener::Listener(const std::string& address) {
 
 void Listener::start(std::function<void(int)> serve) {
   serve_ = std::move(serve);
-  acceptor_ = std::jthread([this](const std::stop_token& stop) {
-    const std::stop_callback wake(stop, [this] { shutdown(socket_.get(), SHUT_RDWR); });
-    while (!stop.stop_requested()) accept_one();
-  });
+  const std::scoped_lock lock(mutex_);
+  while (waiting_ < kSpareThreads && add_thread()) {
+  }
 }
 
-void Listener::accept_one() {
-  const int connection = accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC);
-  if (connection < 0) {
-    // Out of descriptors, most likely. Others will close.
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    return;
-  }
-  enable(connection, IPPROTO_TCP, TCP_NODELAY);
-  const auto release = [this, connection] {
-    connections_.erase(connection);
-    close(connection);
-    all_closed_.notify_all();
-  };
-  const std::scoped_lock lock(mutex_);
-  connections_.insert(connection);
+bool Listener::add_thread() {
+  if (stopping_ || threads_ == kMostConnections) return false;
   try {
-    if (connections_.size() > kMostConnections) throw std::runtime_error("too many are open");
-    std::thread([this, connection, release] {
-      serve_(connection);
-      const std::scoped_lock closing(mutex_);
-      release();
-    }).detach();
-  } catch (const std::exception& error) {
-    spdlog::debug("a connection was dropped: {}", error.what());
-    release();
+    std::thread(&Listener::work, this).detach();
+  } catch (const std::system_error& error) {
+    spdlog::warn("cannot start a thread for new connections: {}", error.what());
+    return false;
   }
+  ++threads_;
+  ++waiting_;
+  return true;
+}
+
+/// The thread that accepts a connection serves it, which spares the first request a hand-over.
+void Listener::work() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_ && waiting_ <= 2 * kSpareThreads) {
+    lock.unlock();
+    const Descriptor connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    // Out of descriptors, most likely. Others will close.
+    if (connection.get() < 0) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    lock.lock();
+    if (connection.get() < 0 || stopping_) continue;
+    connections_.insert(connection.get());
+    if (--waiting_ == 0) add_thread();
+    lock.unlock();
+    enable(connection.get(), IPPROTO_TCP, TCP_NODELAY);
+    serve_(connection.get());
+    lock.lock();
+    connections_.erase(connection.get());
+    ++waiting_;
+  }
+  --waiting_;
+  --threads_;
+  ended_.notify_all();
 }
 
 void Listener::stop() {
-  acceptor_ = {};
   std::unique_lock lock(mutex_);
+  stopping_ = true;
+  shutdown(socket_.get(), SHUT_RDWR);
   for (const int connection : connections_) shutdown(connection, SHUT_RDWR);
-  all_closed_.wait(lock, [this] { return connections_.empty(); });
+  ended_.wait(lock, [this] { return threads_ == 0; });
 }
 
 }  // namespace ndtune

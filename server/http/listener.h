@@ -5,7 +5,6 @@
 #include <mutex>
 #include <set>
 #include <string>
-#include <thread>
 
 #include "tuner/protocol/channel.h"
 
@@ -32,15 +31,20 @@ class Listener {
   void stop();
 
  private:
-  void accept_one();
+  static constexpr std::size_t kSpareThreads = 4;
+
+  bool add_thread();
+  void work();
 
   Descriptor socket_;
   std::string url_;
   std::function<void(int)> serve_;
   std::mutex mutex_;
-  std::condition_variable all_closed_;
+  std::condition_variable ended_;
   std::set<int> connections_;
-  std::jthread acceptor_;
+  std::size_t threads_ = 0;
+  std::size_t waiting_ = 0;
+  bool stopping_ = false;
 };
 
 }  // namespace ndtune

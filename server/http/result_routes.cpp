@@ -1,4 +1,5 @@
 #include "server/http/call.h"
+#include "tuner/spec/error.h"
 #include "tuner/spec/export.h"
 #include "tuner/spec/settings.h"
 
@@ -14,6 +15,26 @@ Response change(const Call& call,
   call.service.catalog().change_results(subject, [&](Sql& sql) { work(sql, subject, size); });
   const auto changed = call.table();
   return reply(changed->write_answer(changed->answer(size)));
+}
+
+/// The client library answers lookups itself, and reports them here. It may not know the size
+/// variables yet, so a size is its values in order, perhaps followed by zeros.
+void note_wanted(const Call& call, const ResultTable& table) {
+  constexpr std::size_t kMostWanted = 16;
+  const std::string wanted = call.text("wanted");
+  std::vector<std::string_view> sizes = split(wanted, '_');
+  sizes.resize(std::min(sizes.size(), kMostWanted));
+  for (const std::string_view text : sizes) {
+    Size size;
+    for (const std::string_view value : split(text, 'x'))
+      size.push_back(std::max<std::int64_t>(parse_integer(value).value_or(0), 0));
+    size.resize(table.kernel().manifest.size_variables.size());
+    try {
+      call.service.demand().note(table, table.answer(size));
+    } catch (const InputError&) {
+      // The client tells its own caller.
+    }
+  }
 }
 
 }  // namespace
@@ -35,6 +56,7 @@ Response get_results(const Call& call) {
     const auto kernel = catalog.kernel(name);
     for (const Device& device : devices) tables.push_back(catalog.table(kernel, device));
   }
+  if (tables.size() == 1 && !call.text("wanted").empty()) note_wanted(call, *tables.front());
   return call.cacheable(write_export(tables, call.has_token));
 }
 

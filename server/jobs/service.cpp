@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tuner/pool/host.h"
+#include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
 
 namespace ndtune {
@@ -15,7 +16,7 @@ using Role = ServiceOptions::Role;
 
 constexpr Seconds kTick{0.5};
 constexpr Seconds kWarmFor{120};
-constexpr Seconds kTidyEvery{600};
+constexpr std::chrono::minutes kTidyEvery{10};
 constexpr std::uintmax_t kCacheBytes = std::uintmax_t{1} << 30;
 
 /// One chore's failure, such as a full disk, must not stop the others or the daemon.
@@ -57,7 +58,16 @@ Service::~Service() {
   scheduler_.reset();
   if (options_.role != Role::tuner) return;
   pool_.kill_idle();
-  attempt("tidying", [&] { tidy(); });
+  // Walking a full cache takes longer than a short job, so only some commands do.
+  attempt("tidying", [&] {
+    const std::filesystem::path stamp = pool_.setup().cache / "tidied";
+    std::error_code missing;
+    if (std::filesystem::last_write_time(stamp, missing) >
+        std::filesystem::file_time_type::clock::now() - kTidyEvery)
+      return;
+    tidy();
+    if (std::filesystem::exists(stamp.parent_path())) replace_file(stamp, "");
+  });
 }
 
 Scheduler& Service::scheduler() {

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <ndtune.hpp>
+#include <thread>
 
 #include "client/handles.h"
 #include "examples/first_device.h"
@@ -157,6 +158,25 @@ TEST_F(ClientLibrary, FallsBackToTheCacheAndThenItsOwnLaunchWhateverTheDaemonDoe
   EXPECT_EQ(lookup(Client(options)).origin, NDTUNE_FROM_FALLBACK);
 }
 
+TEST_F(ClientLibrary, PassesEachLaunchItsOwnScalarsAndSuppliesTheRest) {
+  serve(config(4, 32));
+  const Client client(options);
+  std::vector<float> values(kN);
+  const client::OwnedBuffer out(clCreateBuffer(context.get(), CL_MEM_COPY_HOST_PTR,
+                                               kN * sizeof(float), values.data(), nullptr));
+  const auto written_with = [&](const auto& n) {
+    EXPECT_EQ(client.enqueue(queue.get(), query, out.get(), n, Supplied()), NDTUNE_OK);
+    clEnqueueReadBuffer(queue.get(), out.get(), CL_TRUE, 0, kN * sizeof(float), values.data(), 0,
+                        nullptr, nullptr);
+    return std::ranges::count(values, 4032.0F);
+  };
+  for (const cl_uint n : {0U, 5U, 5U, 9U}) EXPECT_EQ(written_with(n), n);
+  EXPECT_EQ(written_with(Supplied()), kN);
+  EXPECT_EQ(client.enqueue(queue.get(), query, out.get(), cl_ulong{9}, Supplied()), NDTUNE_OPENCL);
+  EXPECT_EQ(client.enqueue(queue.get(), query, Supplied(), Supplied(), Supplied()), NDTUNE_INVALID);
+  EXPECT_EQ(client.enqueue(queue.get(), query, out.get()), NDTUNE_INVALID);
+}
+
 TEST_F(ClientLibrary, NeverPassesOnAnIllegalLaunch) {
   serve(config(4, 1 << 20));
   EXPECT_EQ(lookup(Client(options)).match, NDTUNE_MATCH_DEFAULT);
@@ -261,10 +281,12 @@ TEST_F(ClientLibrary, TellsTheDaemonOfSizesThatItKeepsUsing) {
   serve(config(4, 32));
   options.refresh_ms = 5;
   const Client client(options);
+  for (query.size[0] = 1; query.size[0] < 100; ++query.size[0]) lookup(client);
+  EXPECT_THAT(daemon.log(), HasSubstr("wanted=1x0"));
   query.size[0] = 777;
   EXPECT_TRUE(eventually([&] {
     lookup(client);
-    return daemon.log().find("size=n%3A777") != std::string::npos;
+    return daemon.log().find("wanted=777") != std::string::npos;
   }));
 }
 

@@ -94,3 +94,16 @@ def test_the_json_schema_accepts_every_manifest_here():
     for file in files:
         validator.validate(json.loads(file.read_text()))
     assert not validator.is_valid(manifest(gaurded=True))
+
+
+def test_a_bare_kernel_is_tuned_in_two_commands(ndtune):
+    source = ndtune.folder / "add.cl"
+    source.write_text(
+        "kernel void add(global const float* a, global const float* b, global float* c) {"
+        " size_t i = get_global_id(0); c[i] = a[i] + b[i]; }"
+    )
+    written = ndtune.run("init", source)
+    assert "c has n random elements" in written.stderr
+    assert ndtune.json("tune", written.stdout.strip(), "--budget", "2s")[0]["verified"]
+    assert ndtune.run("init", source).stdout.endswith("add.json\n")
+    assert "exists already" in ndtune.run("init", source, status=1).stderr

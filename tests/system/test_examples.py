@@ -1,7 +1,8 @@
 import difflib
+import json
 import sys
 
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, eventually
 
 SAXPY = ROOT / "examples/saxpy"
 
@@ -30,6 +31,20 @@ def test_saxpy_runs_with_the_daemon_its_cache_or_neither(ndtune):
     )
     daemon.stop()
     assert launch_of("saxpy_tuned") == served
+
+
+def test_short_runs_at_one_size_get_it_tuned(ndtune):
+    manifest = json.loads((SAXPY / "kernel.json").read_text())
+    manifest |= {"source": str(SAXPY / "saxpy.cl"), "sizes": [{"n": 4096}]}
+    ndtune.write(manifest)
+    daemon = ndtune.serve("--budget", "1s")
+    daemon.tuned("kernel=saxpy")
+
+    def demanded():
+        ndtune.call(BUILD / "examples/saxpy_tuned", SAXPY / "saxpy.cl")
+        return [job["sizes"] for job in daemon.get("/jobs") if job["reason"] == "demand"]
+
+    assert eventually(demanded) == [[{"n": 1000003}]]
 
 
 def test_an_outside_project_finds_the_installed_library_and_ships_results(ndtune):

@@ -55,6 +55,22 @@ TEST(Answer, NeverBorrowsAWinnerThatFailedAtAwkwardSizes) {
   EXPECT_EQ(table_of({result}).answer({4097}).config, config(2, 64));
 }
 
+TEST(Answer, RemembersAFailureBesideOneSizeAtAllSizes) {
+  Result failed = won_by(4096, config(8, 64), false);
+  failed.unportable = {config(8, 64)};
+  EXPECT_EQ(table_of({failed, won_by(64, config(8, 64))}).answer({4097}).match, Match::fallback);
+}
+
+TEST(Answer, PadsNoDefaultThatHasFailedAtAnAwkwardSize) {
+  Result result = won_by(4096, config(8, 64), false);
+  result.default_fails = true;
+  result.warning = "it writes out of bounds";
+  const ResultTable table = table_of({result}, R"({"constraints": ["lx >= 16"]})");
+  EXPECT_EQ(table.answer({96}).config, config(1, 32));
+  EXPECT_EQ(table.write_answer(table.answer({96}))["warning"], result.warning);
+  EXPECT_THAT(error_of([&] { std::ignore = table.answer({4099}); }), HasSubstr("out of bounds"));
+}
+
 TEST(Answer, IsStaleUnderAnotherDriver) {
   Result result = won_by(4096, config(8, 64));
   result.driver = "0";

@@ -85,6 +85,7 @@ TEST_F(TuningRun, OffersAnotherForOtherSizesIfTheWinnerFailsThere) {
   EXPECT_EQ(result.finalists[0].config, config(8, 64));
   for (const Finalist& finalist : result.finalists)
     EXPECT_EQ(finalist.portable, finalist.config.params[0] == 1);
+  EXPECT_THAT(result.unportable, Contains(config(8, 64)));
   EXPECT_THAT(result.warning, HasSubstr("WPI=8 local=64 is not served at other sizes"));
 }
 

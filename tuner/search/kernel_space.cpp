@@ -16,10 +16,10 @@ namespace {
 constexpr std::size_t kMostListed = 8192;
 constexpr std::size_t kSampleSize = 4096;
 constexpr std::size_t kMostExhaustive = 1'000'000;
-// A step sets one variable and tests the constraints that this completes: some 30 ns.
-constexpr std::int64_t kListingSteps = 3'000'000;
-constexpr std::int64_t kSamplingSteps = 6'000'000;
-constexpr std::int64_t kStubbornSteps = 300'000'000;
+// A step is about the work of evaluating one term of an expression: 5 to 10 ns.
+constexpr std::int64_t kListingSteps = 12'000'000;
+constexpr std::int64_t kSamplingSteps = 25'000'000;
+constexpr std::int64_t kStubbornSteps = 1'000'000'000;
 
 /// A depth-first walk that tests each constraint as soon as its variables are set.
 class Walk {
@@ -47,7 +47,7 @@ class Walk {
     for (std::int64_t spent = 0;
          found_.size() < kSampleSize &&
          spent < (found_.empty() && listed.empty() ? kStubbornSteps : kSamplingSteps);) {
-      constexpr std::int64_t kStepsPerWalk = 20'000;
+      constexpr std::int64_t kStepsPerWalk = 100'000;
       steps_ = kStepsPerWalk;
       descend(0, true, [] { return false; });
       spent += kStepsPerWalk - steps_ + kLeafSteps;
@@ -60,11 +60,12 @@ class Walk {
   [[nodiscard]] std::vector<Point> points() const { return {found_.begin(), found_.end()}; }
 
  private:
-  static constexpr std::int64_t kLeafSteps = 8;
+  static constexpr std::int64_t kLeafSteps = 40;
 
   struct Level {
     std::size_t variable;  ///< a param's index, or their count for the local size
     std::vector<Expression> rules;
+    std::int64_t steps = 2;  ///< for trying one value
   };
 
   [[nodiscard]] VariableSet slots_of(std::size_t variable) const {
@@ -94,6 +95,7 @@ class Walk {
       const auto ready = std::ranges::partition(
           rules, [&](const Expression& e) { return (e.uses() & unset) != 0; });
       levels_.push_back({*next, {ready.begin(), ready.end()}});
+      for (const Expression& rule : ready) levels_.back().steps += rule.terms();
       rules.erase(ready.begin(), ready.end());
       left.erase(next);
     }
@@ -117,7 +119,8 @@ class Walk {
     const std::size_t stride =
         shuffled ? std::array{1000003U, 1299709U, 1000033U, 2750159U}[random_() % 4] : 1;
     for (std::size_t turn = 0; turn < count; ++turn) {
-      if (--steps_ < 0) return false;
+      steps_ -= level.steps;
+      if (steps_ < 0) return false;
       const std::size_t i = (start + turn * stride) % count;
       std::int64_t* slot = &bindings_[manifest_.param_slot(level.variable)];
       if (is_param) {

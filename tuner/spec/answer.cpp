@@ -77,6 +77,10 @@ ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
                          std::vector<Result> results)
     : kernel_(std::move(kernel)), device_(std::move(device)), results_(std::move(results)) {
   std::ranges::sort(results_, {}, &Result::size);
+  for (const Result& result : results_) {
+    unportable_.insert(result.unportable.begin(), result.unportable.end());
+    if (result.default_fails) default_warning_ = result.warning;
+  }
 }
 
 const Result* ResultTable::find(const Size& size) const {
@@ -110,7 +114,7 @@ std::optional<Answer> ResultTable::nearest(const Size& size) const {
     std::ranges::pop_heap(ranked, std::greater{});
     const Result& result = *ranked.back().second;
     for (const Finalist& finalist : result.finalists) {
-      if (!finalist.portable) continue;
+      if (!finalist.portable || unportable_.contains(finalist.config)) continue;
       if (auto found = offer(size, result, finalist)) return found;
     }
   }
@@ -142,6 +146,17 @@ Answer ResultTable::default_answer(const Size& size) const {
   Answer answer;
   answer.size = size;
   answer.config = require_default(kernel_->manifest, device_, size);
+  if (!default_warning_.empty()) {
+    // The usual cause is a kernel that is less guarded than its manifest says, so nothing is
+    // padded.
+    Manifest unpadded = kernel_->manifest;
+    for (Stage& stage : unpadded.stages) stage.guarded = false;
+    auto config = default_config(unpadded, device_.limits, size);
+    if (!config)
+      fail(Fault::unusable, "{} has no launch that is known to work at this size: {}",
+           unpadded.name, default_warning_);
+    answer.config = std::move(*config);
+  }
   answer.plan =
       plan_launch(kernel_->manifest, device_.limits, size, answer.config).value_or(Plan{});
   return answer;
@@ -170,6 +185,8 @@ Json ResultTable::write_answer(const Answer& answer) const {
                         {"at", format_timestamp(result->at)}};
     if (result->pinned) json["pinned"] = true;
     if (!result->warning.empty()) json["warning"] = result->warning;
+  } else if (!default_warning_.empty()) {
+    json["warning"] = default_warning_;
   }
   return json;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "tuner/spec/kernel.h"
@@ -48,6 +49,9 @@ class ResultTable {
 
   std::shared_ptr<const Kernel> kernel_;
   Device device_;
+  std::set<Config> unportable_;  ///< of all results: passing beside one size does not undo failing
+                                 ///< beside another
+  std::string default_warning_;  ///< set if the default has failed at an awkward size
   std::vector<Result> results_;  ///< sorted by size
 };
 

@@ -73,7 +73,12 @@ class Expression::Parser {
   }
   Index constant(std::int64_t value) { return add({Op::constant, value}); }
   Index combine(Op op, Index a, Index b, Index c) {
-    return add({op, 0, {a, b, c}, nodes_[a].uses | nodes_[b].uses | nodes_[c].uses});
+    return add(
+        {op,
+         0,
+         {a, b, c},
+         nodes_[a].uses | nodes_[b].uses | nodes_[c].uses,
+         1 + nodes_[a].terms + (b != a ? nodes_[b].terms : 0) + (c != b ? nodes_[c].terms : 0)});
   }
   Index combine(Op op, Index a, Index b) { return combine(op, a, b, b); }
 

@@ -35,6 +35,8 @@ class Expression {
   /// The operands of a chain of `&&`, which together hold when this does.
   [[nodiscard]] std::vector<Expression> conjuncts() const;
   [[nodiscard]] VariableSet uses() const { return nodes_.back().uses; }
+  /// Roughly what evaluating it costs.
+  [[nodiscard]] std::int64_t terms() const { return nodes_.back().terms; }
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
@@ -45,6 +47,7 @@ class Expression {
     std::int64_t value = 0;                   ///< a constant, or a variable's index
     std::array<std::uint32_t, 3> operands{};  ///< indices of earlier nodes
     VariableSet uses = 0;
+    std::int64_t terms = 1;
   };
 
   static std::optional<std::int64_t> apply(Op op, std::int64_t a, std::int64_t b);

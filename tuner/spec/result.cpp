@@ -20,6 +20,9 @@ Json write_result(const Result& result, const Manifest& manifest) {
     json["own_local_bytes"] = finalist.own_local_bytes;
     json["portable"] = finalist.portable;
   }
+  Json unportable = Json::array();
+  for (const Config& config : result.unportable)
+    unportable.push_back(write_config(config, manifest));
   return {{"size", write_size(result.size, manifest)},
           {"verdict", verdict_names()[static_cast<std::size_t>(result.verdict)]},
           {"warning", result.warning},
@@ -28,7 +31,9 @@ Json write_result(const Result& result, const Manifest& manifest) {
           {"noise", result.noise},
           {"driver", result.driver},
           {"at", format_timestamp(result.at)},
-          {"pinned", result.pinned}};
+          {"pinned", result.pinned},
+          {"unportable", std::move(unportable)},
+          {"default_fails", result.default_fails}};
 }
 
 Result read_result(const Field& field, const Manifest& manifest) {
@@ -40,7 +45,10 @@ Result read_result(const Field& field, const Manifest& manifest) {
                 .noise = field["noise"].number(),
                 .driver = field["driver"].text(),
                 .at = parse_timestamp(field["at"].text()),
-                .pinned = field.flag("pinned")};
+                .pinned = field.flag("pinned"),
+                .default_fails = field.flag("default_fails")};
+  for (const Field& item : field["unportable"].items(0, 64))
+    result.unportable.push_back(read_config(item, manifest));
   for (const Field& item :
        field["finalists"].items(result.verdict == Result::Verdict::broken ? 0 : 1, 64)) {
     result.finalists.push_back({.config = read_config(item, manifest),

@@ -33,6 +33,8 @@ struct Result {
   std::string driver;
   Timestamp at;
   bool pinned = false;
+  std::vector<Config> unportable = {};  ///< these failed at an awkward size
+  bool default_fails = false;           ///< and so did the default
 };
 
 Json write_result(const Result& result, const Manifest& manifest);

@@ -1,0 +1,43 @@
+#include <fstream>
+
+#include "server/cli/commands.h"
+#include "server/cli/display.h"
+#include "tuner/spec/bytes.h"
+#include "tuner/spec/draft.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/kernel.h"
+
+namespace ndtune {
+
+void init_command(const Arguments& arguments) {
+  namespace fs = std::filesystem;
+  const fs::path file = arguments.kernel;
+  const FileReader beside = folder_reader(file.parent_path(), kLargestSource);
+  const Draft draft =
+      draft_manifest(inline_includes(read_file(file, kLargestSource), file.filename(), {}, beside),
+                     arguments.entry, file);
+
+  Json manifest = {
+      {"name", draft.manifest.at("name")},
+      {"description", fmt::format("Guessed by ndtune init: {}.", fmt::join(draft.guesses, "; "))},
+      {"source", file.filename()}};
+  manifest.update(draft.manifest);
+  const std::string name =
+      read_package(Field(manifest, "the manifest for " + file.string()), beside)
+          .kernel.manifest.name;
+
+  fs::path target = file.parent_path() / "kernel.json";
+  if (fs::exists(target)) target.replace_filename(name + ".json");
+  if (fs::exists(target))
+    fail(Fault::conflict, "{} exists already; edit it, or move it away", target.string());
+  if (!(std::ofstream(target) << dump_json(manifest, 2) << '\n' << std::flush)) {
+    throw std::system_error(errno, std::generic_category(), "cannot write " + target.string());
+  }
+  fmt::print(
+      stderr,
+      "These are guesses. Correct any that is wrong, then run `ndtune tune` on the file.\n{}\n",
+      printable(fmt::format("  {}", fmt::join(draft.guesses, "\n  "))));
+  fmt::print("{}\n", target.string());
+}
+
+}  // namespace ndtune

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuner/spec/manifest.h"
+#include "tuner/spec/tokens.h"
+
+namespace ndtune {
+
+/// A kernel function's definition, as far as its text tells without a compiler.
+struct Prototype {
+  struct Parameter {
+    std::string name;
+    std::string type_name;
+    std::optional<ElementType> type;  ///< empty for a struct, an image or a macro that is not plain
+    Arg::Kind kind = Arg::Kind::scalar;
+  };
+
+  std::string name;
+  std::vector<Parameter> parameters;
+  std::vector<Token> body;
+};
+
+/// Follows `typedef` and `#define` where they simply rename a type.
+std::vector<Prototype> find_kernels(const std::vector<Token>& tokens);
+
+}  // namespace ndtune
