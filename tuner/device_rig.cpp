@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <future>
 #include <list>
+#include <thread>
 
 #include "tuner/pool/host.h"
 #include "tuner/search/statistics.h"
@@ -57,6 +58,15 @@ std::optional<Timings> DeviceRig::time(const std::vector<Config>& configs, std::
   return stations_.front().time(
       configs, rounds, assignment_.trial_timeout + launches * from_us(4 * slowest_us_ + 2e4),
       failure);
+}
+
+double DeviceRig::idle_load() {
+  if (!cpu_) return 0;
+  constexpr Seconds kWindow{0.15};
+  const auto alone = assignment_.pool.own_host();
+  const Seconds before = busy_time();
+  std::this_thread::sleep_for(kWindow);
+  return (busy_time() - before) / kWindow / static_cast<double>(usable_cores());
 }
 
 void DeviceRig::start_build(const Config& config) {

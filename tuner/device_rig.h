@@ -21,6 +21,7 @@ class DeviceRig final : public Rig {
   std::vector<Trial> screen(const std::vector<Config>& batch, double best_us,
                             Journal& journal) override;
   std::optional<Timings> time(const std::vector<Config>& configs, std::size_t rounds) override;
+  double idle_load() override;
   [[nodiscard]] std::size_t width() const override { return stations_.size(); }
 
   [[nodiscard]] bool overlaps_builds() const override { return !cpu_; }

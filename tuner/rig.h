@@ -57,6 +57,9 @@ class Rig {
                                     Journal& journal) = 0;
   /// Interleaved rounds of checked configurations. Nothing if one of them crashed or hung.
   virtual std::optional<Timings> time(const std::vector<Config>& configs, std::size_t rounds) = 0;
+  /// The share of the device that other programs take while we leave it alone, where that can be
+  /// seen.
+  virtual double idle_load() { return 0; }
   /// How many candidates `screen` can work on at once.
   [[nodiscard]] virtual std::size_t width() const { return 1; }
 

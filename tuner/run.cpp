@@ -51,6 +51,9 @@ class Run {
   }
 
   Result go() {
+    // While we measure, other programs get only part of what they want, so they also get a look
+    // alone.
+    if (request_.needs_quiet) require_load_below_limit(rig_.idle_load());
     // Where the host has cores to spare, the space is listed while the device starts.
     const bool ahead = rig_.overlaps_builds() && !request_.recheck;
     space_ = std::async(ahead ? std::launch::async : std::launch::deferred, [this] {
@@ -154,12 +157,14 @@ class Run {
     return {incumbent_->finalists.front().config, reference_};
   }
 
+  static void require_load_below_limit(double load) {
+    if (load > kMostForeignLoad)
+      throw Disturbed(fmt::format("other programs are using {:.0f}% of the device", 100 * load));
+  }
+
   void require_quiet(const Final& final, const Contender& winner) const {
     if (!request_.needs_quiet) return;
-    if (final.foreign_load() > kMostForeignLoad) {
-      throw Disturbed(fmt::format("other programs are using {:.0f}% of the device",
-                                  100 * final.foreign_load()));
-    }
+    require_load_below_limit(final.foreign_load());
     const double usual = incumbent_ != nullptr ? incumbent_->noise : 0;
     if (const double noise = spread(winner.samples);
         !request_.accept_slowdown && noise > margins_.unsteady + 3 * usual) {
