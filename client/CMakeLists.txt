@@ -11,7 +11,7 @@ target_include_directories(ndtune_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURREN
 target_link_libraries(ndtune_client PUBLIC OpenCL::OpenCL PRIVATE ndtune_remote ndtune_opencl)
 # Only the C functions are exported, so nothing in here can clash with an app's own libraries.
 target_link_options(ndtune_client PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    $<$<NOT:$<BOOL:${NDTUNE_SANITIZE}>>:LINKER:--no-undefined>)
+                    LINKER:--no-undefined)
 set_target_properties(ndtune_client PROPERTIES OUTPUT_NAME ndtune EXPORT_NAME ndtune DEFINE_SYMBOL ""
                       VERSION 1.0.0 SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -161,9 +161,9 @@ void Launcher::set_scalar(Setter& setter, const ndtune_arg& given) const {
   setter.held = value;
 }
 
-/// Scratch that the library supplies, or a buffer whose size the app could not have known.
-void Launcher::set_checked_buffer(const Setter& setter, const ndtune_arg& given,
-                                  Scratch& scratch) const {
+/// Scratch that the library supplies, a buffer that is new here, or one whose size the app could
+/// not have known.
+void Launcher::set_checked_buffer(Setter& setter, const ndtune_arg& given, Scratch& scratch) const {
   const Arg& arg = manifest_->args[setter.index];
   const std::size_t needed = bytes_of(setter.index);
   cl_mem buffer = nullptr;
@@ -181,9 +181,14 @@ void Launcher::set_checked_buffer(const Setter& setter, const ndtune_arg& given,
     require(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, nullptr),
             "asking about a buffer");
     if (bytes < needed) {
-      throw Refused({CL_INVALID_BUFFER_SIZE, fmt::format("{} has {} bytes and the launch needs {}",
-                                                         arg.name, bytes, needed)});
+      const std::string problem =
+          fmt::format("{} has {} bytes and the launch needs {}", arg.name, bytes, needed);
+      // Other settings may need less.
+      if (setter.kind == Setter::Kind::sized_buffer)
+        throw Refused({CL_INVALID_BUFFER_SIZE, problem});
+      fail("{}", problem);
     }
+    setter.measured = buffer;
   }
   set(setter.kernel, setter.position, setter.index, sizeof(cl_mem),
       static_cast<const void*>(&buffer));
@@ -217,7 +222,9 @@ void Launcher::enqueue(const ndtune_launch& launch, std::span<const ndtune_arg> 
     const ndtune_arg& given = args[setter.index];
     if (setter.kind == Setter::Kind::scalar) {
       set_scalar(setter, given);
-    } else if (setter.kind == Setter::Kind::buffer && given.value != nullptr) {
+    } else if (setter.kind == Setter::Kind::buffer && given.value != nullptr &&
+               given.size == sizeof(cl_mem) && setter.measured != nullptr &&
+               setter.measured == *static_cast<const cl_mem*>(given.value)) {
       set(setter.kernel, setter.position, setter.index, given.size, given.value);
     } else {
       set_checked_buffer(setter, given, scratch);

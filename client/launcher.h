@@ -64,6 +64,7 @@ class Launcher {
     Kind kind;
     std::size_t held_size = 0;  ///< of the scalar that the kernel holds, if it fits `held`
     std::uint64_t held = 0;
+    cl_mem measured = nullptr;  ///< the last buffer that was found to be large enough
   };
 
   void prepare_arguments();
@@ -71,7 +72,7 @@ class Launcher {
            const void* value) const;
   void set_from_manifest(cl_kernel kernel, cl_uint position, std::size_t index) const;
   void set_scalar(Setter& setter, const ndtune_arg& given) const;
-  void set_checked_buffer(const Setter& setter, const ndtune_arg& given, Scratch& scratch) const;
+  void set_checked_buffer(Setter& setter, const ndtune_arg& given, Scratch& scratch) const;
   [[nodiscard]] std::size_t bytes_of(std::size_t index) const;
   void enqueue_stages(const ndtune_launch& launch, const Events& events) const;
   void enqueue_stage(const ndtune_launch& launch, std::size_t stage, const Events& events) const;

@@ -39,6 +39,12 @@ Trial DeviceRig::establish(const Size& size, const Config& reference) {
     while (stations_.size() > wanted) stations_.pop_back();
     while (stations_.size() < wanted) stations_.emplace_back(assignment_, stop_);
   }
+  if (stations_.size() > 1 && !std::exchange(warm_, true)) {
+    auto warming = std::async(std::launch::async, &Station::warm_up, &stations_.back());
+    if (Trial built = stations_.front().build(reference, "inspected"); !built.ok()) return built;
+    stations_.front().build(reference, "mirrored");
+    warming.get();
+  }
   for (Station& station : stations_) station.aim(size, reference);
   Trial trial = stations_.front().establish();
   slowest_us_ = trial.time_us;
@@ -117,7 +123,8 @@ void DeviceRig::estimate(Station& station, Trial& trial, double best_us) const {
   };
   sample(1);
   const double worth_us = cpu_ ? 5000 : 200;
-  if (trial.ok() && trial.time_us < (cpu_ ? 1.5 : 1.15) * best_us + 2 && trial.time_us < 2e5) {
+  if (trial.ok() && trial.time_us < (cpu_ ? 1.5 : 1.15) * best_us + 2 &&
+      trial.time_us < (cpu_ ? 1e4 : 2e5)) {
     sample(std::clamp(worth_us / trial.time_us, 2.0, cpu_ ? 4.0 : 9.0));
   }
 }

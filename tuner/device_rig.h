@@ -42,6 +42,7 @@ class DeviceRig final : public Rig {
   Assignment assignment_;
   std::stop_token stop_;
   bool cpu_;
+  bool warm_ = false;
   std::deque<Station> stations_;
   std::unique_ptr<BuildFarm> farm_;
   std::mutex mutex_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "tuner/exploration.h"
 #include "tuner/final.h"
@@ -96,7 +97,9 @@ class Run {
     // These say nothing against launching it outside the tuner.
     if (trial.outcome == Outcome::timeout)
       fail(Fault::unusable, "{}; tune a smaller size or raise the trial timeout", problem);
-    if (trial.outcome == Outcome::refused) fail(Fault::unusable, "{}", problem);
+    if (trial.outcome == Outcome::refused)
+      fail(Fault::unusable, "the reference ({}) cannot be used: {}", name(reference_),
+           trial.detail);
     result_.verdict = Result::Verdict::broken;
     warn(problem);
     return false;
@@ -234,12 +237,12 @@ class Run {
     const auto after = [&](Seconds span) {
       return begin + std::chrono::duration_cast<Clock::duration>(span);
     };
+    // Workers wait for each other after a batch, so each gets several trials of unequal cost.
+    const std::size_t batch = rig_.width() == 1 ? 1 : rig_.width() * (request_.exhaustive ? 9 : 2);
     // Where trials are cheap beside the set-up, a few more cost nothing that anyone would notice.
     explore(rig_, *strategy, manifest_,
-            {.not_before = after(set_up / 4),
-             .deadline = after(left),
-             .batch = rig_.width() * (request_.exhaustive && rig_.width() > 1 ? 6 : 1)},
-            trials_, journal_);
+            {.not_before = after(set_up / 4), .deadline = after(left), .batch = batch}, trials_,
+            journal_);
   }
 
   [[nodiscard]] std::vector<Config> shortlist() const {
@@ -329,7 +332,8 @@ class Run {
       finalist->portable = portability.proven;
       if (portability.fails) result_.unportable.push_back(finalist->config);
       result_.default_fails = portability.reference_fails;
-      if (!portability.warning.empty()) warn(portability.warning);
+      if (portability.reference_fails || (portability.fails && result_.unportable.size() == 1))
+        warn(portability.warning);
       if (portability.proven || portability.reference_fails) break;
     }
     drop_distant_rivals();
@@ -342,6 +346,21 @@ class Run {
     });
   }
 
+  /// Other local sizes agree with the reference, which says nothing of a fault in its params.
+  void doubt_default_params() {
+    std::set<std::vector<std::int64_t>> disagreeing;
+    for (const auto& [config, trial] : trials_) {
+      if (config.params == reference_.params) continue;
+      if (trial.ok()) return;
+      if (trial.outcome == Outcome::wrong) disagreeing.insert(config.params);
+    }
+    if (disagreeing.size() < 2) return;
+    warn(
+        fmt::format("all {} other settings of params that ran disagree with the reference ({}), so "
+                    "the reference is a suspect",
+                    disagreeing.size(), name(reference_)));
+  }
+
   /// If nothing agrees with the reference, the likeliest one to be wrong is the reference.
   void doubt_lone_reference() {
     const auto count = [&](Outcome outcome) {
@@ -351,9 +370,11 @@ class Run {
     const bool proven =
         request_.size == manifest_.sizes.front() &&
         std::ranges::any_of(manifest_.args, [](const Arg& arg) { return !arg.expect.empty(); });
-    if (result_.verdict != Result::Verdict::verified || proven || count(Outcome::ok) > 1 ||
-        count(Outcome::wrong) < 3)
+    if (result_.verdict != Result::Verdict::verified || proven || count(Outcome::wrong) < 3) return;
+    if (count(Outcome::ok) > 1) {
+      doubt_default_params();
       return;
+    }
     const auto example = std::ranges::find(trials_, Outcome::wrong,
                                            [](const auto& entry) { return entry.second.outcome; });
     result_.verdict = Result::Verdict::unverified;

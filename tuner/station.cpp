@@ -66,6 +66,11 @@ Trial Station::ask_sharing(const Json& request, const Config& config, Seconds li
   return ask(request, config, limit);
 }
 
+void Station::warm_up() {
+  open();
+  ask_sharing({{"op", "warm_up"}}, {}, kLeastBuildLimit);
+}
+
 Trial Station::build(const Config& config, const char* form) {
   open();
   Trial trial =

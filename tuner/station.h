@@ -29,6 +29,8 @@ class Station {
 
   /// Starts a worker and opens the device now, not at first need.
   void open();
+  /// Has the driver compile ndtune's own kernels, which its cache then gives to other workers.
+  void warm_up();
   Trial build(const Config& config, const char* form = "plain");
 
   /// Sets the size and reference, which `establish` or the next launch then sets up.

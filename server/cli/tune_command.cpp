@@ -160,6 +160,11 @@ void tune_command(const Arguments& arguments) {
   const auto package = file ? std::optional(load_package(*file)) : std::nullopt;
   const std::string name = package ? package->kernel.manifest.name : arguments.kernel;
 
+  for (const Param& param : package ? package->kernel.manifest.params : std::vector<Param>{}) {
+    if (!param.compiled)
+      spdlog::warn("the source never names the param {}, so it is not passed as -D", param.name);
+  }
+
   Session session(arguments.state, /*runs_jobs=*/true);
   if (package) {
     session.send({"PUT",

@@ -175,6 +175,10 @@ TEST_F(ClientLibrary, PassesEachLaunchItsOwnScalarsAndSuppliesTheRest) {
   EXPECT_EQ(client.enqueue(queue.get(), query, out.get(), cl_ulong{9}, Supplied()), NDTUNE_OPENCL);
   EXPECT_EQ(client.enqueue(queue.get(), query, Supplied(), Supplied(), Supplied()), NDTUNE_INVALID);
   EXPECT_EQ(client.enqueue(queue.get(), query, out.get()), NDTUNE_INVALID);
+  const client::OwnedBuffer small(clCreateBuffer(context.get(), 0, 16, nullptr, nullptr));
+  EXPECT_EQ(client.enqueue(queue.get(), query, small.get(), Supplied(), Supplied()),
+            NDTUNE_INVALID);
+  EXPECT_THAT(ndtune_last_error(), HasSubstr("out has 16 bytes"));
 }
 
 TEST_F(ClientLibrary, NeverPassesOnAnIllegalLaunch) {

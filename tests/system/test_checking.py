@@ -86,6 +86,18 @@ def test_an_in_place_stencil_is_reported_as_a_race(ndtune):
     assert not ndtune.json("get", "k")["verified"]
 
 
+def test_a_histogram_without_atomics_is_reported_as_a_race(ndtune):
+    code = "kernel void k(global const uchar* in, global uint* bins)"
+    code += "{ bins[in[get_global_id(0)]]++; }"
+    args = [
+        {"name": "in", "type": "uchar", "count": "n"},
+        {"name": "bins", "type": "uint", "count": 256, "fill": "zeros"},
+    ]
+    fields = {"params": {}, "global": ["n"], "guarded": False, "sizes": [{"n": 1 << 20}]}
+    answer = ndtune.tune(manifest(code=code, args=args, **fields))
+    assert not answer["verified"] and "depends on scheduling" in answer["warning"]
+
+
 def test_a_reference_that_nothing_agrees_with_is_the_suspect(ndtune):
     answer = ndtune.tune(
         manifest(

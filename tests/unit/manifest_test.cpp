@@ -100,6 +100,24 @@ TEST(Manifest, TiesTheLocalSizeToARequiredGroup) {
           .kernel.manifest.searches_local());
 }
 
+TEST(Manifest, BoundsTheGroupByFixedLocalArrays) {
+  const auto constraints_for = [](const std::string& body) {
+    const std::string code =
+        "#define T 16\nkernel void k() { int x = get_local_id(0), y = get_local_id(1); " + body +
+        " barrier(CLK_LOCAL_MEM_FENCE); done(); }";
+    const Kernel kernel = a_package(Json{{"code", code}}.dump()).kernel;
+    EXPECT_EQ(read_package(Field(inline_manifest(kernel, {}), "")).kernel.version, kernel.version);
+    return kernel.document.value("constraints", Json()).dump();
+  };
+  EXPECT_EQ(constraints_for("__local float t[64]; t[get_local_id(0)] = 1;"), "[\"lx <= (64)\"]");
+  EXPECT_EQ(constraints_for("local int t[T][WPI + 1]; t[y][x] = 1;"),
+            "[\"ly <= (16)\",\"lx <= (WPI+1)\"]");
+  EXPECT_EQ(constraints_for(
+                "local int t[8]; if (x < 8) t[x] = 1; if (x < 8) { f(); t[x] = 2; } t[x % 8] = 3;"),
+            "null");
+  EXPECT_EQ(constraints_for("local int t[sizeof(long)]; t[x] = 1;"), "null");
+}
+
 TEST(Sizes, AreReadInAnyOrderAndCheckedWhole) {
   const Manifest manifest = a_package(R"({"sizes": [{"n": 1, "m": 2}]})").kernel.manifest;
   EXPECT_THAT(parse_size(" m:1e3, n: 7", manifest), ElementsAre(7, 1000));

@@ -116,6 +116,11 @@ TEST_F(TuningRun, SuspectsAReferenceThatNothingAgreesWith) {
   EXPECT_THAT(result.warning, HasSubstr("the reference is the suspect"));
 }
 
+TEST_F(TuningRun, DoubtsDefaultParamsThatNoOthersAgreeWith) {
+  fail_when(Outcome::wrong, [](const Config& c, const Size&, Order) { return c.params[0] != 1; });
+  EXPECT_THAT(go().warning, HasSubstr("all 3 other settings of params"));
+}
+
 TEST_F(TuningRun, OffersNothingIfTheReferenceFails) {
   fail_when(Outcome::crashed, [](const Config&, const Size&, Order) { return true; });
   EXPECT_EQ(go().verdict, Verdict::broken);

@@ -176,7 +176,7 @@ TEST(RecordedSpace, ReadsWhatSpreadsheetsSaveAndNamesBadCells) {
   const Prior rows{{{1, 2}, 0.5}, {{3, 4}, std::nullopt}};
   EXPECT_EQ(RecordedSpace::parse("a,b,time_ms,compile_ms\n1,2,0.5,9\n3,4,,9\n", "f").rows, rows);
   EXPECT_EQ(
-      RecordedSpace::parse("\xEF\xBB\xBF\"a\";time_ms;b\r\n\r\n1;\"0.5\";2.0\r\n3;;4", "f").rows,
+      RecordedSpace::parse("\xEF\xBB\xBF\"A\";Time_ms;b\r\n\r\n1;\"0.5\";2.0\r\n3;;4", "f").rows,
       rows);
   EXPECT_THAT(error_of([] { RecordedSpace::parse("a,time_ms\n1,2\nx,3", "f"); }),
               HasSubstr("f:3: a is \"x\""));

@@ -95,7 +95,8 @@ class GuidedSearch final : public Strategy {
 
  private:
   static constexpr std::size_t kMostTrials = 1000;
-  static constexpr float kBuildDiscount = 0.5F;
+  /// Mild, because a build also opens all of its program's cheap trials.
+  static constexpr float kBuildDiscount = 0.9F;
 
   enum class Program : std::uint8_t { unbuilt, building, built };
   struct Candidate {

@@ -42,7 +42,7 @@ RecordedSpace RecordedSpace::parse(std::string_view csv, const std::string& orig
   if (csv.starts_with("\x1F\x8B")) fail("{} is compressed; unpack it with gunzip first", origin);
   if (csv.starts_with("\xEF\xBB\xBF")) csv.remove_prefix(3);
   RecordedSpace recorded;
-  std::vector<std::string_view> heading;
+  std::vector<std::string> heading;
   char separator = ',';
   for (std::size_t number = 0; const std::string_view line :
                                split(csv, csv.find('\n') == std::string_view::npos ? '\r' : '\n')) {
@@ -51,7 +51,7 @@ RecordedSpace RecordedSpace::parse(std::string_view csv, const std::string& orig
     if (heading.empty()) {
       if (const auto at = line.find_first_of(",;\t"); at != std::string_view::npos)
         separator = line[at];
-      heading = cells_of(line, separator);
+      std::ranges::transform(cells_of(line, separator), std::back_inserter(heading), lowercase);
       for (const std::string_view name : heading) {
         if (!name.empty() && name != "time_ms" && name != "compile_ms")
           recorded.names.emplace_back(name);

@@ -39,12 +39,35 @@ std::string require_file(const Field& field, const FileReader& read, bool inline
   return std::move(*content);
 }
 
+std::vector<std::string> param_names(const Manifest& manifest) {
+  std::vector<std::string> names;
+  std::ranges::transform(manifest.params, std::back_inserter(names), &Param::name);
+  return names;
+}
+
+/// Adds the constraints that fixed `__local` arrays put on a searched local size.
+void bound_by_local_arrays(const Manifest& manifest, const SourceFacts& facts, Json& document) {
+  if (!manifest.searches_local()) return;
+  for (const std::string& bound :
+       facts.local_array_bounds(manifest.stages.front().entry, param_names(manifest))) {
+    try {
+      Expression::parse(bound, manifest.variables());
+    } catch (const InputError&) {
+      continue;  // only a compiler could work that length out
+    }
+    Json& constraints = document["constraints"];
+    if (!constraints.is_array())
+      constraints = constraints.is_null() ? Json::array() : Json::array({constraints});
+    if (std::ranges::find(constraints, Json(bound)) == constraints.end())
+      constraints.push_back(bound);
+  }
+}
+
 /// Ties the local size of each stage whose function has a `reqd_work_group_size`, since nothing
 /// else, not even the driver's own choice, would launch.
 void tie_required_groups(const Field& root, const Manifest& manifest, const SourceFacts& facts,
                          Json& document) {
-  std::vector<std::string> params;
-  std::ranges::transform(manifest.params, std::back_inserter(params), &Param::name);
+  const std::vector<std::string> params = param_names(manifest);
   for (std::size_t i = 0; i < manifest.stages.size(); ++i) {
     const Stage& stage = manifest.stages[i];
     auto operands = stage.local.empty() ? facts.required_group(stage.entry, params) : std::nullopt;
@@ -134,6 +157,8 @@ KernelPackage read_package(const Field& root, const FileReader& beside) {
   if (root.find("options")) kernel.document["options"] = kernel.manifest.options;
   const SourceFacts facts(kernel.source + kernel.manifest.options);
   tie_required_groups(root, kernel.manifest, facts, kernel.document);
+  kernel.manifest = read_manifest(Field(kernel.document, kernel.manifest.name));
+  bound_by_local_arrays(kernel.manifest, facts, kernel.document);
   kernel.manifest = read_manifest(Field(kernel.document, kernel.manifest.name));
   for (Param& param : kernel.manifest.params) param.compiled = facts.may_use(param.name);
   kernel.version = version_of(package);

@@ -1,8 +1,41 @@
 #include "tuner/spec/source_facts.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <map>
+
+#include "tuner/spec/prototype.h"
 
 namespace ndtune {
+namespace {
+
+using Tokens = std::span<const Token>;
+
+/// Without either end.
+Tokens between(Tokens tokens, std::size_t open, std::size_t close) {
+  return tokens.subspan(open + 1, close - open - 1);
+}
+
+/// The contents of each `[...]` that follows `tokens[name]`.
+std::vector<Tokens> subscripts(const std::vector<Token>& tokens, std::size_t name) {
+  std::vector<Tokens> found;
+  for (std::size_t open = name + 1; open < tokens.size() && tokens[open].text == "[";) {
+    const std::size_t close = closing_bracket(tokens, open);
+    found.push_back(between(tokens, open, close));
+    open = close + 1;
+  }
+  return found;
+}
+
+/// lx, ly or lz if the tokens are just a call of `get_local_id`, or else empty.
+std::string local_id_in(Tokens call) {
+  const bool plain = call.size() == 4 && call[0].text == "get_local_id";
+  const std::size_t d = plain ? std::string_view("012").find(call[2].text) : std::string_view::npos;
+  return d == std::string_view::npos ? "" : std::string{'l', "xyz"[d]};
+}
+
+}  // namespace
 
 SourceFacts::SourceFacts(std::string_view source) : tokens_(tokenize(source)) {
   for (const Token& token : tokens_) {
@@ -24,20 +57,21 @@ bool SourceFacts::mentions(std::string_view part) const {
       identifiers_, [&](const std::string& name) { return name.find(part) != std::string::npos; });
 }
 
-std::string SourceFacts::expand(std::size_t first, std::size_t last,
-                                const std::vector<std::string>& keep, int& fuel) const {
+std::string SourceFacts::expand(std::span<const Token> tokens, const std::vector<std::string>& keep,
+                                int& fuel) const {
   std::string text;
-  for (std::size_t i = first; i < last; ++i) {
-    const std::string& word = tokens_[i].text;
+  for (const Token& token : tokens) {
+    const std::string& word = token.text;
     std::vector<std::size_t> definitions;
-    if (tokens_[i].kind == Token::Kind::identifier && std::ranges::find(keep, word) == keep.end() &&
+    if (token.kind == Token::Kind::identifier && std::ranges::find(keep, word) == keep.end() &&
         --fuel > 0) {
       for (std::size_t j = 2; j < tokens_.size(); ++j) {
         if (tokens_[j].text == word && tokens_[j - 1].text == "define") definitions.push_back(j);
       }
     }
     text += definitions.size() == 1
-                ? expand(definitions[0] + 1, end_of_line(tokens_, definitions[0]), keep, fuel)
+                ? expand(between(tokens_, definitions[0], end_of_line(tokens_, definitions[0])),
+                         keep, fuel)
                 : word;
   }
   return text;
@@ -69,11 +103,46 @@ std::optional<std::vector<std::string>> SourceFacts::required_group(
     if (tokens_[i].text == "(") {
       i = closing_bracket(tokens_, i);
     } else if (i == close || tokens_[i].text == ",") {
-      operands.push_back(expand(first, i, keep, fuel));
+      operands.push_back(expand(between(tokens_, first - 1, i), keep, fuel));
       first = i + 1;
     }
   }
   return operands;
+}
+
+std::vector<std::string> SourceFacts::local_array_bounds(
+    const std::string& entry, const std::vector<std::string>& keep) const {
+  const std::vector<Prototype> kernels = find_kernels(tokens_);
+  const auto kernel = std::ranges::find(kernels, entry, &Prototype::name);
+  if (kernel == kernels.end()) return {};
+  const std::vector<Token>& body = kernel->body;
+  std::map<std::string, std::string> ids;
+  std::map<std::string, std::vector<Tokens>> arrays;
+  std::vector<std::string> bounds;
+  // Only statements that every item runs count: none inside a block, and none after a directive or
+  // a return.
+  for (std::size_t i = 1; i + 6 < body.size() && body[i].text != "#" && body[i].text != "return";
+       ++i) {
+    const std::string& word = body[i].text;
+    if (word == "{" || word == "(") {
+      i = closing_bracket(body, i);
+    } else if (word == "__local" || word == "local") {
+      arrays[body[i + 2].text] = subscripts(body, i + 2);
+    } else if (body[i + 1].text == "=") {
+      const bool whole = body[i + 6].text == ";" || body[i + 6].text == ",";
+      ids[word] = whole ? local_id_in(between(body, i + 1, i + 6)) : "";
+    } else if (arrays.contains(word) && (body[i - 1].text == ";" || body[i - 1].text == "}")) {
+      const std::vector<Tokens> indices = subscripts(body, i);
+      for (std::size_t d = 0; d < std::min(indices.size(), arrays[word].size()); ++d) {
+        const std::string id =
+            indices[d].size() == 1 ? ids[indices[d][0].text] : local_id_in(indices[d]);
+        int fuel = 64;
+        if (!id.empty())
+          bounds.push_back(fmt::format("{} <= ({})", id, expand(arrays[word][d], keep, fuel)));
+      }
+    }
+  }
+  return bounds;
 }
 
 }  // namespace ndtune

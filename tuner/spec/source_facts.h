@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,8 +25,13 @@ class SourceFacts {
   [[nodiscard]] std::optional<std::vector<std::string>> required_group(
       const std::string& entry, const std::vector<std::string>& keep) const;
 
+  /// Constraints such as `lx <= (64)`, for each fixed `__local` array of kernel `entry` that all
+  /// items index by their local id. No check of buffers would see a larger group overrun it.
+  [[nodiscard]] std::vector<std::string> local_array_bounds(
+      const std::string& entry, const std::vector<std::string>& keep) const;
+
  private:
-  [[nodiscard]] std::string expand(std::size_t first, std::size_t last,
+  [[nodiscard]] std::string expand(std::span<const Token> tokens,
                                    const std::vector<std::string>& keep, int& fuel) const;
 
   std::vector<Token> tokens_;

@@ -13,6 +13,8 @@ constexpr std::size_t kMostPrograms = 256;
 
 /// OpenCL promises no order among groups, or among items between barriers. Renumbering them is
 /// therefore another valid schedule, and one that even a single-threaded device will follow.
+/// The volatile keeps a CPU driver from running items as vector lanes, where colliding updates are
+/// lost in the same way whichever end they are numbered from.
 std::string mirror_prelude(const std::string& source) {
   const SourceFacts facts(source);
   // These reach the true ids behind the macros' backs.
@@ -21,7 +23,7 @@ std::string mirror_prelude(const std::string& source) {
                           facts.mentions("work_group_broadcast");
   return fmt::format(R"(
 size_t ndtune_group_id(uint d) {{ return get_num_groups(d) - 1 - get_group_id(d); }}
-size_t ndtune_local_id(uint d) {{ return {}get_local_id(d); }}
+size_t ndtune_local_id(uint d) {{ volatile size_t id = {}get_local_id(d); return id; }}
 size_t ndtune_global_id(uint d) {{ return ndtune_group_id(d) * get_local_size(d) + ndtune_local_id(d); }}
 #undef get_group_id
 #undef get_local_id

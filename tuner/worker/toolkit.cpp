@@ -64,6 +64,13 @@ void Toolkit::launch(cl::Kernel& kernel, const Args&... args) {
   context_.queue.enqueueNDRangeKernel(kernel, cl::NullRange, groups * group_, group_);
 }
 
+void Toolkit::warm_up() {
+  fill(report_, {}, {}, {});
+  poison(report_, report_, report_, report_, {}, {}, {});
+  compare(report_, report_, {}, {}, std::nullopt);
+  differences();
+}
+
 void Toolkit::fill(const cl::Buffer& buffer, Range range, ElementType type,
                    const Pattern& pattern) {
   launch(fill_, buffer, range.first, range.last, type_code(type), cl_uint{pattern.kind},

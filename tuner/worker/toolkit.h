@@ -46,6 +46,9 @@ class Toolkit {
 
   Toolkit(const Context& context, const Compiler& compiler);
 
+  /// Launches each kernel that every run needs, for drivers that compile at the first launch.
+  void warm_up();
+
   void fill(const cl::Buffer& buffer, Range range, ElementType type, const Pattern& pattern);
   /// Without `bounds`, compares bits. The slot indexes the next `differences()`.
   Slot compare(const cl::Buffer& got, const cl::Buffer& wanted, Range range, ElementType type,

@@ -51,11 +51,12 @@ class Session {
       programs_->get(config_in(request), form_in(request));
     } else if (op == "establish") {
       fixture_.reset();
-      if (!toolkit_) toolkit_ = std::make_unique<Toolkit>(*context_, *compiler_);
-      fixture_ = std::make_unique<Fixture>(*toolkit_, *programs_, *package_,
+      fixture_ = std::make_unique<Fixture>(toolkit(), *programs_, *package_,
                                            read_size(request["size"], package_->kernel.manifest),
                                            config_in(request));
       verdict = fixture_->baseline();
+    } else if (op == "warm_up") {
+      toolkit().warm_up();
     } else if (op == "sharpen") {
       fixture_->sharpen();
     } else {
@@ -78,6 +79,11 @@ class Session {
     Json reply = write_verdict({});
     reply["device"] = write_device(context_->device);
     return reply;
+  }
+
+  Toolkit& toolkit() {
+    if (!toolkit_) toolkit_ = std::make_unique<Toolkit>(*context_, *compiler_);
+    return *toolkit_;
   }
 
   void unload() {
