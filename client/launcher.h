@@ -58,10 +58,10 @@ class Launcher {
   struct Setter {
     enum class Kind : std::uint8_t { scalar, buffer, sized_buffer };
 
-    cl_kernel kernel;
-    cl_uint position;
-    std::uint32_t index;  ///< in the manifest
-    Kind kind;
+    cl_kernel kernel = nullptr;
+    cl_uint position = 0;
+    std::uint32_t index = 0;  ///< in the manifest
+    Kind kind = Kind::scalar;
     std::size_t held_size = 0;  ///< of the scalar that the kernel holds, if it fits `held`
     std::uint64_t held = 0;
     cl_mem measured = nullptr;  ///< the last buffer that was found to be large enough

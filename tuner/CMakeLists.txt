@@ -7,5 +7,7 @@ ndtune_embed(ndtune_worker toolkit ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_S
 
 ndtune_layer(ndtune_search SOURCES search/*.cpp USES ndtune_spec)
 target_link_libraries(ndtune_search PRIVATE Eigen3::Eigen)
+# In an unoptimised build, a pragma in fmt's header breaks the intrinsics that Eigen includes.
+target_compile_definitions(ndtune_search PRIVATE $<$<CONFIG:Debug>:EIGEN_DONT_VECTORIZE>)
 
 ndtune_layer(ndtune_tuner SOURCES *.cpp pool/*.cpp USES ndtune_search ndtune_protocol)

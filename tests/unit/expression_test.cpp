@@ -53,7 +53,7 @@ RC_GTEST_PROP(Expression, MultipliesExactlyOrNotAtAll, (std::int64_t a, std::int
   const __int128 product = static_cast<__int128>(a) * b;
   const auto value = value_of("a * b", a, b);
   RC_ASSERT(value.has_value() == (product >= INT64_MIN && product <= INT64_MAX));
-  RC_ASSERT(!value || *value == static_cast<std::int64_t>(product));
+  if (value) RC_ASSERT(*value == static_cast<std::int64_t>(product));
 }
 
 RC_GTEST_PROP(Expression, HoldsJustWhenItsConjunctsDo, (std::int8_t a, std::int8_t b)) {
