@@ -52,8 +52,10 @@ Trial DeviceRig::establish(const Size& size, const Config& reference) {
 }
 
 Trial DeviceRig::check(const Config& config, Order order) {
-  Trial trial =
-      stations_.front().check(config, order, assignment_.trial_timeout + from_us(2 * slowest_us_));
+  // The mirrored program gives up vector lanes.
+  const double factor = order == Order::mirrored ? 32 : 2;
+  Trial trial = stations_.front().check(config, order,
+                                        assignment_.trial_timeout + from_us(factor * slowest_us_));
   slowest_us_ = std::max(slowest_us_, trial.time_us);
   return trial;
 }

@@ -112,6 +112,7 @@ Catalog::Entry& Catalog::entry(const std::string& name) {
   const auto found = entries_.find(name);
   if (found != entries_.end()) return found->second;
   std::vector<std::string> names;
+  names.reserve(entries_.size());
   for (const auto& known : entries_) names.push_back(known.first);
   fail(Fault::not_found, "no kernel is registered as {}; {}", quote(name),
        names.empty() ? "register one with `ndtune tune MANIFEST`" : suggest(name, names));

@@ -32,7 +32,7 @@ Window::Window(std::string text) : text_(std::move(text)) {
 bool Window::contains(Timestamp at) const {
   const std::time_t seconds = at.time_since_epoch().count();
   std::tm local{};
-  localtime_r(&seconds, &local);
+  if (localtime_r(&seconds, &local) == nullptr) return false;
   const int minute = local.tm_hour * 60 + local.tm_min;
   return start_ < end_ ? start_ <= minute && minute < end_ : start_ <= minute || minute < end_;
 }

@@ -225,8 +225,8 @@ TEST_F(ClientLibrary, KnowsARegisteredManifestEvenWithoutTheDaemon) {
 
 TEST_F(ClientLibrary, FallsBackWhenTheDriverRefusesAndReportsIt) {
   const auto refuse = [](const char* local) {
-    setenv("SHIM_REFUSE", local, 1);
-  };  // NOLINT(concurrency-mt-unsafe)
+    setenv("SHIM_REFUSE", local, 1);  // NOLINT(concurrency-mt-unsafe)
+  };
   refuse("32");
   serve(config(4, 32));
   ndtune_launch used{};

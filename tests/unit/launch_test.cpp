@@ -45,8 +45,7 @@ TEST(Launch, DefaultsToTheDriverUnlessTheManifestNeedsALocalSize) {
   EXPECT_EQ(local_for("{}", 4096), std::nullopt);
   EXPECT_EQ(local_for(kPartials, 4096), (Extent{64, 1, 1}));
   EXPECT_EQ(local_for(R"({"constraints": ["lx >= 200"]})", 4096), (Extent{256, 1, 1}));
-  EXPECT_EQ(local_for(R"({"guarded": false, "constraints": ["lx > 1"]})", 7 * 1031),
-            (Extent{7, 1, 1}));
+  EXPECT_EQ(local_for(R"({"guarded": false, "constraints": ["lx > 1"]})", 7217), (Extent{7, 1, 1}));
   EXPECT_EQ(local_for(R"({"guarded": false, "reference": {"local": [128]}})", 96),
             (Extent{32, 1, 1}));
   EXPECT_THAT(error_of([&] { local_for(R"({"constraints": ["n % 4 == 0"]})", 7); }),
