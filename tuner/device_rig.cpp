@@ -142,7 +142,7 @@ std::vector<Trial> DeviceRig::screen(const std::vector<Config>& batch, double be
         const auto home = homes_.find(build_options(config, assignment_.package.kernel.manifest));
         return home == homes_.end() ? 1 : home->second == &station ? 0 : 2;
       });
-      const Config config = *next;
+      const Config config = std::move(*next);
       queue.erase(next);
       lock.unlock();
       Trial trial = first_launch(station, config, best_us, journal);

@@ -313,6 +313,7 @@ class Run {
     journal_.enter("awkward sizes");
     // A driver's own local size is up to 80 times slower at a prime size, so it is the last resort.
     std::vector<Finalist*> candidates;
+    candidates.reserve(result_.finalists.size());
     for (Finalist& finalist : result_.finalists) candidates.push_back(&finalist);
     if (manifest_.stages.front().guarded && manifest_.searches_local()) {
       std::ranges::stable_partition(candidates, [&](const Finalist* f) {

@@ -41,7 +41,7 @@ TEST(Source, EndsCyclesAndExplosionsOfIncludes) {
 TEST(Source, LeavesNoSpellingOfAnIncludeToTheCompiler) {
   for (const char* text :
        {"#include </etc/passwd>", "  # /* */ include \"/etc/passwd\"",
-        "#inc\\\nlude \"/etc/passwd\"", "%:include \"/etc/passwd\"", "?\?=include \"/etc/passwd\"",
+        "#inc\\\nlude \"/etc/passwd\"", "%:include \"/etc/passwd\"", R"(??=include "/etc/passwd")",
         "#import \"/etc/passwd\"", "#define F \"/etc/passwd\"\n#include F",
         "int a;\r#include \"/etc/passwd\"", "/* x *\\\n/ #include \"/etc/passwd\""}) {
     EXPECT_THAT(inlined(text), HasSubstr("#error \"cannot find the include")) << text;

@@ -36,6 +36,20 @@ std::optional<double> read_time(std::string_view cell, const std::string& place)
   return time;
 }
 
+Prior::value_type read_row(const std::vector<std::string>& heading,
+                           const std::vector<std::string_view>& cells, const std::string& place) {
+  Point point;
+  std::optional<double> time;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (heading[i] == "time_ms") time = read_time(cells[i], place);
+    if (heading[i].empty() || heading[i] == "time_ms" || heading[i] == "compile_ms") continue;
+    const auto value = parse_integer(cells[i]);
+    if (!value) fail("{}: {} is {}; write a whole number", place, heading[i], quote(cells[i]));
+    point.push_back(*value);
+  }
+  return {point, time};
+}
+
 }  // namespace
 
 RecordedSpace RecordedSpace::parse(std::string_view csv, const std::string& origin) {
@@ -68,14 +82,7 @@ RecordedSpace RecordedSpace::parse(std::string_view csv, const std::string& orig
       fail("{}: {} cells under {} headings", place, cells.size(), heading.size());
     if (recorded.rows.size() == kMostRows)
       fail(Fault::too_large, "{} has over {} rows", origin, kMostRows);
-    auto& [point, time] = recorded.rows.emplace_back();
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      if (heading[i] == "time_ms") time = read_time(cells[i], place);
-      if (heading[i].empty() || heading[i] == "time_ms" || heading[i] == "compile_ms") continue;
-      const auto value = parse_integer(cells[i]);
-      if (!value) fail("{}: {} is {}; write a whole number", place, heading[i], quote(cells[i]));
-      point.push_back(*value);
-    }
+    recorded.rows.push_back(read_row(heading, cells, place));
   }
   if (recorded.rows.empty()) fail("{} has no rows", origin);
   return recorded;

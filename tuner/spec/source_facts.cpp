@@ -82,7 +82,7 @@ std::optional<std::vector<std::string>> SourceFacts::required_group(
   // The attribute counts if it and the entry's name stand in one declaration.
   std::size_t attribute = 0;
   bool named = false;
-  for (std::size_t i = 0; i + 1 < tokens_.size() && !(named && attribute != 0); ++i) {
+  for (std::size_t i = 0; i + 1 < tokens_.size() && (!named || attribute == 0); ++i) {
     const std::string& word = tokens_[i].text;
     if (word == "#" && tokens_[i].starts_line) {
       i = end_of_line(tokens_, i) - 1;

@@ -85,14 +85,14 @@ std::string suggest(std::string_view word, const std::vector<std::string>& known
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
-  const char* end = text.data() + text.size();
+  const char* end = text.end();
   std::int64_t whole = 0;
-  if (const auto [stop, error] = std::from_chars(text.data(), end, whole);
+  if (const auto [stop, error] = std::from_chars(text.begin(), end, whole);
       error == std::errc{} && stop == end) {
     return whole;
   }
   double real = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, real);
+  const auto [stop, error] = std::from_chars(text.begin(), end, real);
   if (error != std::errc{} || stop != end || real != std::floor(real) || std::abs(real) > 0x1p53) {
     return std::nullopt;
   }
@@ -103,9 +103,9 @@ Seconds parse_duration(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 7> kUnits{
       {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}}};
   constexpr double kTenYears = 3650 * 86400.0;
-  const char* end = text.data() + text.size();
+  const char* end = text.end();
   double amount = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, amount);
+  const auto [stop, error] = std::from_chars(text.begin(), end, amount);
   for (const auto& [unit, scale] : kUnits) {
     if (error == std::errc{} && trim({stop, end}) == unit && amount > 0 &&
         amount * scale <= kTenYears) {

@@ -64,6 +64,7 @@ void check_signature(const cl::Kernel& kernel, const Manifest& manifest, const S
   std::vector<std::string> declared;
   std::vector<std::string> given;
   std::ranges::transform(parameters, std::back_inserter(declared), &Parameter::name);
+  given.reserve(stage.args.size());
   for (const std::size_t index : stage.args) given.push_back(manifest.args[index].name);
 
   if (count != given.size()) {

@@ -113,7 +113,7 @@ void Toolkit::evict(std::int64_t bytes) {
     ballast_ =
         cl::Buffer(context_.context, CL_MEM_READ_WRITE, static_cast<std::size_t>(ballast_bytes_));
     // Pages that were never written may all be one shared page, which would evict nothing.
-    context_.queue.enqueueFillBuffer(ballast_, cl_ulong{~cl_ulong{0}}, 0,
+    context_.queue.enqueueFillBuffer(ballast_, ~cl_ulong{0}, 0,
                                      static_cast<std::size_t>(ballast_bytes_));
   }
   launch(evict_, ballast_, ballast_bytes_ / 4);
