@@ -15,7 +15,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Reason = JobRequest::Reason;
 
-/// After this many delays for slowness alone, the device is taken to have changed for good.
+/// After this many delays, whatever their cause, slowness is taken as a lasting change.
 constexpr int kPatientDeferrals = 5;
 
 class StoredJournal final : public Journal {

@@ -56,11 +56,6 @@ void Scheduler::set_instances(std::vector<Instance> instances) {
   signal();
 }
 
-std::vector<Instance> Scheduler::instances() const {
-  const std::scoped_lock lock(mutex_);
-  return instances_;
-}
-
 std::int64_t Scheduler::submit(const Kernel& kernel, const std::string& device,
                                const JobRequest& request) {
   const std::scoped_lock lock(mutex_);

@@ -26,7 +26,6 @@ class Scheduler {
   void close();
 
   void set_instances(std::vector<Instance> instances);
-  [[nodiscard]] std::vector<Instance> instances() const;
 
   /// Returns the job's id, which is that of an unfinished job if it asks for just the same.
   /// Throws InputError if the device is absent or the queue is full.
