@@ -5,3 +5,6 @@ target_link_libraries(client_bench PRIVATE ndtune::ndtune ndtune_base benchmark:
 
 add_executable(held_out held_out.cpp)
 target_link_libraries(held_out PRIVATE ndtune_search)
+
+add_executable(launch_cost EXCLUDE_FROM_ALL launch_cost.c)
+target_link_libraries(launch_cost PRIVATE ndtune_base OpenCL::OpenCL)

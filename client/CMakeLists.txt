@@ -1,6 +1,9 @@
 ndtune_layer(ndtune_remote SOURCES remote/*.cpp USES ndtune_spec)
 target_link_libraries(ndtune_remote PRIVATE PkgConfig::httplib)
 
+ndtune_layer(ndtune_recording SOURCES recording/*.cpp USES ndtune_spec)
+add_subdirectory(interposer)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ndtune_client SHARED ${sources})
 add_library(ndtune::ndtune ALIAS ndtune_client)

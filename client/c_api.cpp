@@ -91,7 +91,8 @@ void copy_launch(const ndtune_launch& from, ndtune_launch& to) {
   for (std::uint32_t i = 0; i < from.amount_count; ++i) to.amounts[i] = from.amounts[i];
 }
 
-/// Tries the served launch, then the manifest's default, then the query's own.
+/// Tries the served launch, then that of the unrewritten source, then the manifest's default, then
+/// the query's own.
 const Memo& enqueue(ndtune_client& self, ThreadMemory& memory, cl_command_queue queue,
                     const ndtune_query& query, std::span<const ndtune_arg> args,
                     const client::Events& events) {
@@ -105,7 +106,7 @@ const Memo& enqueue(ndtune_client& self, ThreadMemory& memory, cl_command_queue 
     } catch (const client::Refused&) {
       const bool has_own = query.source != nullptr && query.global[0] != 0;
       if (trust == (has_own ? Trust::own : Trust::defaults)) throw;
-      trust = trust == Trust::tuned ? Trust::defaults : Trust::own;
+      trust = static_cast<Trust>(static_cast<int>(trust) + 1);
     }
   }
 }

@@ -5,6 +5,7 @@
 
 #include "tuner/spec/error.h"
 #include "tuner/spec/scalar.h"
+#include "tuner/spec/settings.h"
 
 namespace ndtune::client {
 namespace {
@@ -35,8 +36,11 @@ bool is_refusal(cl_int status) {
 Recipe recipe_for(const Resolution& resolution, const ndtune_query& query) {
   if (resolution.table) {
     const Kernel& kernel = resolution.table->kernel();
-    return Recipe::of(kernel, resolution.answer.config,
-                      query.source != nullptr ? query.source->self_contained : kernel.source);
+    const Answer& answer = resolution.answer;
+    return {kernel.manifest.name,
+            query.source != nullptr ? query.source->self_contained : kernel.source,
+            build_options(answer.config, kernel.manifest, answer.size),
+            answer.config.rewrite ? resolution.rewriting->code : ""};
   }
   if (query.source == nullptr) {
     throw Unavailable(fmt::format("no program is known for {}: {}; and the query has no source",

@@ -14,7 +14,7 @@ constexpr std::size_t kMostPrepared = 16;
 
 OwnedProgram build(cl_context context, cl_device_id device, const Recipe& recipe) {
   cl_int status = CL_SUCCESS;
-  const char* text = recipe.source.c_str();
+  const char* text = (recipe.code.empty() ? recipe.source : recipe.code).c_str();
   OwnedProgram built(clCreateProgramWithSource(context, 1, &text, nullptr, &status));
   require(status, "creating the program");
   if (clBuildProgram(built.get(), 1, &device, recipe.options.c_str(), nullptr, nullptr) !=
@@ -29,25 +29,23 @@ OwnedProgram build(cl_context context, cl_device_id device, const Recipe& recipe
   return built;
 }
 
-/// The configurations that a table can serve, by their options.
-std::map<std::string, Config> served_by(const ResultTable& table) {
+/// The options of the programs that a table can serve, and whether each is of the rewritten source.
+std::map<std::string, bool> served_by(const ResultTable& table) {
   const Manifest& manifest = table.kernel().manifest;
-  std::map<std::string, Config> served{
-      {build_options(manifest.reference, manifest), manifest.reference}};
+  std::map<std::string, bool> served{{build_options(manifest.reference, manifest, {}), false}};
   for (const Result& result : table.results()) {
     for (const Finalist& finalist : result.finalists) {
       if (finalist.portable || &finalist == &result.finalists.front())
-        served.emplace(build_options(finalist.config, manifest), finalist.config);
+        served.emplace(build_options(finalist.config, manifest, result.size), false);
     }
+    if (result.rewritten.wins)
+      served.emplace(
+          build_options(result.rewritten.finalists.front().config, manifest, result.size), true);
   }
   return served;
 }
 
 }  // namespace
-
-Recipe Recipe::of(const Kernel& kernel, const Config& config, const std::string& source) {
-  return {kernel.manifest.name, source, build_options(config, kernel.manifest)};
-}
 
 OwnedProgram Programs::get(cl_context context, cl_device_id device, const Recipe& recipe) {
   std::unique_lock lock(mutex_);
@@ -88,20 +86,20 @@ void Programs::prepare(cl_device_id device, const ResultTable* previous, const R
     }
   }
   if (in_use.empty()) return;
-  std::map<std::string, Config> wanted = served_by(next);
+  std::map<std::string, bool> wanted = served_by(next);
   if (previous != nullptr && previous->kernel().version == kernel.version) {
-    for (const auto& [options, config] : served_by(*previous)) wanted.erase(options);
+    for (const auto& [options, rewritten] : served_by(*previous)) wanted.erase(options);
   }
   for (const auto& [context, entry] : in_use) {
     // Where the daemon withholds the source, the app has brought it.
     const ndtune_source used(entry->recipe.source.c_str(), kernel.manifest.options.c_str());
     if (kernel.source.empty() && !used.matches(kernel)) continue;
-    for (std::size_t count = 0; const auto& [options, config] : wanted) {
+    const std::string& source = kernel.source.empty() ? used.self_contained : kernel.source;
+    const std::string code = rewrite_kernel(kernel.manifest, source).code;
+    for (std::size_t count = 0; const auto& [options, rewritten] : wanted) {
       if (stop.stop_requested() || ++count > kMostPrepared) break;
       try {
-        get(context, device,
-            Recipe::of(kernel, config,
-                       kernel.source.empty() ? used.self_contained : kernel.source));
+        get(context, device, {kernel.manifest.name, source, options, rewritten ? code : ""});
       } catch (const DriverError&) {
         // The launch that needs it will fall back.
       }

@@ -15,8 +15,8 @@ struct Recipe {
   std::string name;
   std::string source;
   std::string options;
+  std::string code = {};  ///< if the source is to be built as rewritten
 
-  static Recipe of(const Kernel& kernel, const Config& config, const std::string& source);
   bool operator==(const Recipe&) const = default;
 };
 

@@ -52,14 +52,24 @@ const char* intern(const std::string& text) {
   return strings.insert(text).first->c_str();
 }
 
+/// A variant that has the size built in would cost a build at each new size, on the launch's path.
+Answer answer_for(const ResultTable& table, const Size& size, Trust trust,
+                  const Rewriting* rewriting) {
+  if (trust == Trust::defaults) return table.default_answer(size);
+  Answer answer = table.answer(size, rewriting != nullptr ? rewriting->hash : "");
+  const bool sized = guarded_ends(table.kernel().manifest, size, answer.config) != Extent{};
+  return sized && answer.match != Answer::Match::exact ? table.answer(size) : answer;
+}
+
 void describe(Resolution& resolution, const ndtune_query& query) {
   const Manifest& manifest = resolution.table->kernel().manifest;
   const Answer& answer = resolution.answer;
   ndtune_launch& launch = resolution.launch;
   launch.match = static_cast<ndtune_match>(answer.match);
   launch.verified = answer.verified ? 1 : 0;
+  launch.rewritten = answer.config.rewrite ? 1 : 0;
   launch.stale = answer.stale ? 1 : 0;
-  std::string options = build_options(answer.config, manifest);
+  std::string options = build_options(answer.config, manifest, answer.size);
   for (std::size_t i = 0;
        query.source != nullptr && i < query.source->parsed.include_folders.size(); ++i) {
     const std::string folder = query.source->parsed.include_folders[i];
@@ -206,6 +216,14 @@ const char* Resolver::objection(const Kernel& kernel, const ndtune_query& query,
   return match->second ? nullptr : "another source or other options than the app's were tuned";
 }
 
+const Rewriting& Resolver::rewriting_of(const Kernel& kernel, const ndtune_query& query) {
+  if (!kernel.source.empty()) return kernel.rewriting;
+  const std::scoped_lock lock(mutex_);
+  const auto [made, fresh] = rewritings_.try_emplace({query.source, kernel.version});
+  if (fresh) made->second = rewrite_kernel(kernel.manifest, query.source->self_contained);
+  return made->second;
+}
+
 Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Trust trust,
                              bool to_build) {
   const Subscription& subscription = subscribe(device, query.kernel);
@@ -221,12 +239,15 @@ Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Tru
     }
     try {
       const Size size = size_in(query, source.table->kernel().manifest);
-      Answer answer =
-          trust == Trust::tuned ? source.table->answer(size) : source.table->default_answer(size);
+      const Rewriting* rewriting = to_build && trust == Trust::tuned
+                                       ? &rewriting_of(source.table->kernel(), query)
+                                       : nullptr;
+      Answer answer = answer_for(*source.table, size, trust, rewriting);
       if (best.table && answer.match >= best.answer.match) continue;
       best.table = source.table;
       best.answer = std::move(answer);
-      best.launch.origin = trust == Trust::tuned ? source.origin : NDTUNE_FROM_FALLBACK;
+      best.rewriting = rewriting;
+      best.launch.origin = trust == Trust::defaults ? NDTUNE_FROM_FALLBACK : source.origin;
     } catch (const InputError&) {
       refusal = std::current_exception();
       reason = "the manifest allows no launch at this size";

@@ -22,10 +22,11 @@ struct Resolution {
   std::shared_ptr<const ResultTable> table;  ///< null for the query's own launch
   Answer answer;
   std::shared_ptr<Interest> interest;
+  const Rewriting* rewriting = nullptr;  ///< what a variant is built from
 };
 
 /// How much of what is served the caller can still use.
-enum class Trust : std::uint8_t { tuned, defaults, own };
+enum class Trust : std::uint8_t { tuned, unrewritten, defaults, own };
 
 /// Fills in the query's own launch. Throws Unavailable if it has none.
 void describe_own_launch(const ndtune_query& query, const char* reason, ndtune_launch& launch);
@@ -60,6 +61,9 @@ class Resolver {
   /// Null if the table may be used; else why not.
   const char* objection(const Kernel& kernel, const ndtune_query& query, bool to_build);
 
+  /// Lasts as long as both the resolver and the kernel.
+  const Rewriting& rewriting_of(const Kernel& kernel, const ndtune_query& query);
+
   std::optional<Json> shipped_;
   std::atomic<std::uint64_t> generation_{1};
   std::mutex mutex_;
@@ -67,6 +71,7 @@ class Resolver {
   std::map<std::string, std::shared_ptr<const Kernel>> registered_;
   std::list<ndtune_source> sources_;
   std::map<std::pair<const ndtune_source*, std::string>, bool> matches_;
+  std::map<std::pair<const ndtune_source*, std::string>, Rewriting> rewritings_;
   std::optional<Feed> feed_;  ///< last, because its thread uses the rest
 };
 

@@ -6,6 +6,9 @@ if(NOT TARGET ndtune::ndtune)
 endif()
 add_compile_definitions(CL_TARGET_OPENCL_VERSION=120)
 
+add_executable(advection advection.c)
+target_link_libraries(advection PRIVATE OpenCL::OpenCL)
+
 add_executable(saxpy_plain saxpy/plain.c)
 target_link_libraries(saxpy_plain PRIVATE OpenCL::OpenCL)
 

@@ -11,7 +11,7 @@ target_compile_options(logic_test PRIVATE -O0)
 add_test(NAME logic COMMAND logic_test --gtest_brief=1)
 set_tests_properties(logic PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
-add_executable(kernels_test kernels/kernels_test.cpp kernels/host_run.cpp)
+add_executable(kernels_test kernels/kernels_test.cpp kernels/rewriting_test.cpp kernels/host_run.cpp)
 target_link_libraries(kernels_test PRIVATE ndtune_opencl GTest::gtest_main)
 target_compile_definitions(kernels_test PRIVATE KERNELS_FOLDER="${PROJECT_SOURCE_DIR}/kernels")
 add_test(NAME kernels COMMAND kernels_test --gtest_brief=1)

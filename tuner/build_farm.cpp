@@ -5,7 +5,7 @@
 namespace ndtune {
 
 std::string BuildFarm::key(const Config& config) const {
-  return build_options(config, assignment_.package.kernel.manifest);
+  return build_options(config, assignment_.package.kernel.manifest, size_);
 }
 
 bool BuildFarm::has_room() const {
@@ -78,6 +78,7 @@ void BuildFarm::build_next(Station& station, std::unique_lock<std::mutex>& lock)
 
 void BuildFarm::work(const std::stop_token& stop) {
   Station station(assignment_, stop);
+  station.aim(size_, {});
   std::unique_lock lock(mutex_, std::defer_lock);
   bool counted = false;
   try {

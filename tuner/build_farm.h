@@ -13,8 +13,8 @@ namespace ndtune {
 /// Drivers build one program at a time per process, so threads would not do. One thread calls it.
 class BuildFarm {
  public:
-  BuildFarm(const Assignment& assignment, std::size_t builders)
-      : assignment_(assignment), capacity_(builders) {}
+  BuildFarm(const Assignment& assignment, Size size, std::size_t builders)
+      : assignment_(assignment), size_(std::move(size)), capacity_(builders) {}
 
   BuildFarm(const BuildFarm&) = delete;
   BuildFarm& operator=(const BuildFarm&) = delete;
@@ -37,6 +37,7 @@ class BuildFarm {
   [[nodiscard]] std::string key(const Config& config) const;
 
   const Assignment& assignment_;
+  Size size_;
   std::size_t capacity_;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

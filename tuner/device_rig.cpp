@@ -39,13 +39,14 @@ Trial DeviceRig::establish(const Size& size, const Config& reference) {
     while (stations_.size() > wanted) stations_.pop_back();
     while (stations_.size() < wanted) stations_.emplace_back(assignment_, stop_);
   }
+  size_ = size;
+  for (Station& station : stations_) station.aim(size, reference);
   if (stations_.size() > 1 && !std::exchange(warm_, true)) {
     auto warming = std::async(std::launch::async, &Station::warm_up, &stations_.back());
     if (Trial built = stations_.front().build(reference, "inspected"); !built.ok()) return built;
     stations_.front().build(reference, "mirrored");
     warming.get();
   }
-  for (Station& station : stations_) station.aim(size, reference);
   Trial trial = stations_.front().establish();
   slowest_us_ = trial.time_us;
   return trial;
@@ -79,13 +80,18 @@ double DeviceRig::idle_load() {
 
 void DeviceRig::start_build(const Config& config) {
   if (!farm_)
-    farm_ = std::make_unique<BuildFarm>(assignment_, std::min(usable_cores() - 1, kMostBuilders));
+    farm_ = std::make_unique<BuildFarm>(assignment_, size_,
+                                        std::min(usable_cores() - 1, kMostBuilders));
   farm_->submit(config);
+}
+
+std::string DeviceRig::program_of(const Config& config) const {
+  return build_options(config, assignment_.package.kernel.manifest, size_);
 }
 
 Trial DeviceRig::first_launch(Station& station, const Config& config, double best_us,
                               Journal& journal) {
-  const std::string program = build_options(config, assignment_.package.kernel.manifest);
+  const std::string program = program_of(config);
   std::unique_lock lock(mutex_);
   std::optional<Trial> failed = farm_ ? farm_->failure(config) : std::nullopt;
   if (unbuildable_.contains(program)) failed = unbuildable_.at(program);
@@ -139,7 +145,7 @@ std::vector<Trial> DeviceRig::screen(const std::vector<Config>& batch, double be
     for (std::unique_lock lock(mutex_); !queue.empty();) {
       // A station would rather take a program that it has built than build another's again.
       const auto next = std::ranges::min_element(queue, {}, [&](const Config& config) {
-        const auto home = homes_.find(build_options(config, assignment_.package.kernel.manifest));
+        const auto home = homes_.find(program_of(config));
         return home == homes_.end() ? 1 : home->second == &station ? 0 : 2;
       });
       const Config config = std::move(*next);

@@ -36,11 +36,13 @@ class DeviceRig final : public Rig {
   void abandon_builds() override { farm_.reset(); }
 
  private:
+  [[nodiscard]] std::string program_of(const Config& config) const;
   Trial first_launch(Station& station, const Config& config, double best_us, Journal& journal);
   void estimate(Station& station, Trial& trial, double best_us) const;
 
   Assignment assignment_;
   std::stop_token stop_;
+  Size size_;
   bool cpu_;
   bool warm_ = false;
   std::deque<Station> stations_;

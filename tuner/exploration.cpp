@@ -5,7 +5,6 @@
 #include <future>
 #include <list>
 
-#include "tuner/search/kernel_space.h"
 #include "tuner/search/statistics.h"
 
 namespace ndtune {
@@ -15,11 +14,11 @@ using Clock = std::chrono::steady_clock;
 
 class Exploration {
  public:
-  Exploration(Rig& rig, Strategy& strategy, const Manifest& manifest,
+  Exploration(Rig& rig, Strategy& strategy, const Coordinates& coordinates,
               const ExplorationLimits& limits, Trials& trials, Journal& journal)
       : rig_(rig),
         strategy_(strategy),
-        manifest_(manifest),
+        coordinates_(coordinates),
         limits_(limits),
         trials_(trials),
         journal_(journal) {
@@ -44,14 +43,13 @@ class Exploration {
  private:
   void learn(const Trial& trial) {
     if (trial.ok()) best_us_ = std::min(best_us_, trial.time_us);
-    if (const auto point = to_point(trial.config, manifest_)) {
-      strategy_.observe(*point, trial.ok() ? std::optional(trial.time_us) : std::nullopt);
-    }
+    for (const auto& [point, time] : observations({trial}, coordinates_))
+      strategy_.observe(point, time);
   }
 
   bool propose(Lane lane, std::list<Config>& into) {
     const auto point = strategy_.propose(lane);
-    if (point) into.push_back(to_config(*point, manifest_));
+    if (point) into.push_back(coordinates_.config(*point));
     return point.has_value();
   }
 
@@ -119,7 +117,7 @@ class Exploration {
 
   Rig& rig_;
   Strategy& strategy_;
-  const Manifest& manifest_;
+  const Coordinates& coordinates_;
   const ExplorationLimits& limits_;
   Trials& trials_;
   Journal& journal_;
@@ -131,9 +129,19 @@ class Exploration {
 
 }  // namespace
 
-void explore(Rig& rig, Strategy& strategy, const Manifest& manifest,
+Prior observations(const std::vector<Trial>& trials, const Coordinates& coordinates) {
+  Prior seen;
+  for (const Trial& trial : trials) {
+    if (auto point = coordinates.point(trial.config))
+      seen.emplace_back(std::move(*point),
+                        trial.ok() ? std::optional(trial.time_us) : std::nullopt);
+  }
+  return seen;
+}
+
+void explore(Rig& rig, Strategy& strategy, const Coordinates& coordinates,
              const ExplorationLimits& limits, Trials& trials, Journal& journal) {
-  Exploration(rig, strategy, manifest, limits, trials, journal).run();
+  Exploration(rig, strategy, coordinates, limits, trials, journal).run();
 }
 
 }  // namespace ndtune

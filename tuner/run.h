@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "tuner/rig.h"
-#include "tuner/search/strategy.h"
 #include "tuner/spec/device.h"
 #include "tuner/spec/result.h"
 
@@ -17,8 +16,9 @@ struct RunRequest {
   Seconds budget{30};
   bool exhaustive = false;
   std::optional<Result> incumbent = {};
-  std::vector<Trial> earlier = {};  ///< of this same run, before it was interrupted
-  std::vector<Prior> priors = {};
+  std::vector<Trial> earlier = {};              ///< of this same run, before it was interrupted
+  std::vector<std::vector<Trial>> priors = {};  ///< of other searches for this kernel
+  std::string code_hash = {};  ///< of the rewritten source, if its variants are to be tried
   std::uint32_t seed = 1;
 
   /// Measure the incumbent and its rivals first, and search only if something has changed.

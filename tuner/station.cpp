@@ -73,9 +73,11 @@ void Station::warm_up() {
 
 Trial Station::build(const Config& config, const char* form) {
   open();
-  Trial trial =
-      ask_sharing({{"op", "build"}, {"config", write_config(config, manifest())}, {"form", form}},
-                  config, std::max(assignment_.trial_timeout, kLeastBuildLimit));
+  Trial trial = ask_sharing({{"op", "build"},
+                             {"size", write_size(size_, manifest())},
+                             {"config", write_config(config, manifest())},
+                             {"form", form}},
+                            config, std::max(assignment_.trial_timeout, kLeastBuildLimit));
   if (trial.outcome == Outcome::crashed || trial.outcome == Outcome::timeout) {
     trial.outcome = Outcome::build_failed;
     trial.detail = "while building, " + trial.detail;

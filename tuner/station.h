@@ -31,10 +31,11 @@ class Station {
   void open();
   /// Has the driver compile ndtune's own kernels, which its cache then gives to other workers.
   void warm_up();
-  Trial build(const Config& config, const char* form = "plain");
 
   /// Sets the size and reference, which `establish` or the next launch then sets up.
   void aim(const Size& size, const Config& reference);
+  /// For the size that it is aimed at.
+  Trial build(const Config& config, const char* form = "plain");
   Trial establish();
   /// `limit` is for the launch alone.
   Trial check(const Config& config, Order order, Seconds limit);

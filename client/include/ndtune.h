@@ -96,7 +96,8 @@ typedef struct ndtune_launch {
   const char* options;
   uint32_t stage_count;
   uint32_t amount_count;
-  uint64_t reserved[2];
+  uint64_t rewritten; /* ndtune_enqueue ran a rewritten source, to which the rest refers */
+  uint64_t reserved[1];
   ndtune_stage stages[NDTUNE_MAX_STAGES];
   ndtune_amount amounts[NDTUNE_MAX_AMOUNTS];
 } ndtune_launch;

@@ -25,8 +25,12 @@ class CommandLine {
     add_serve();
     add_tune();
     add_init();
+    add_run();
+    command("forget", "Erase all that `ndtune run` has recorded", forget_command);
     printing("devices", "List the OpenCL devices and their ids", devices_command);
-    about_result("get", "Print the launch that GET /tune would give", get_command);
+    about_result("get", "Print the launch that GET /tune would give", get_command)
+        .add_flag("--rewrite", arguments_.rewrite,
+                  "Allow a rewritten source with more work per item");
     add_schedule();
     about_result("history", "List every change of winner", history_command);
     about_result("pin", "Keep the current winner through retunes", pin_command);
@@ -152,6 +156,16 @@ class CommandLine {
     init.add_option("file", arguments_.kernel, "An OpenCL source file")->required();
     init.add_option("--entry", arguments_.entry, "The kernel function, if the file has several")
         ->type_name("NAME");
+  }
+
+  void add_run() {
+    CLI::App& run = printing(
+        "run", "Run an unmodified OpenCL program, and tune its kernels for next time", run_command);
+    add_duration(run, "--budget", arguments_.budget, "For each kernel (default: 10s)");
+    run.add_flag("--no-tune", arguments_.no_tune, "Apply earlier results, and tune nothing new");
+    run.add_option("app", arguments_.command, "The program and its arguments, after --")
+        ->required();
+    run.positionals_at_end();
   }
 
   void add_schedule() {

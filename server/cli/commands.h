@@ -31,6 +31,10 @@ struct Arguments {
   std::string trial_timeout;
   bool exhaustive = false;
   bool recheck = false;
+  bool rewrite = false;
+
+  std::vector<std::string> command;
+  bool no_tune = false;
 
   std::string entry;
   std::string format = "json";
@@ -44,6 +48,8 @@ struct Arguments {
 void serve_command(const Arguments& arguments);
 void tune_command(const Arguments& arguments);
 void init_command(const Arguments& arguments);
+void run_command(const Arguments& arguments);
+void forget_command(const Arguments& arguments);
 void replay_command(const Arguments& arguments);
 
 void devices_command(const Arguments& arguments);

@@ -33,7 +33,7 @@ std::string printable(std::string text) {
   return text;
 }
 
-void print_table(const std::vector<Row>& rows) {
+void print_table(const std::vector<Row>& rows, std::FILE* stream) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
@@ -42,7 +42,7 @@ void print_table(const std::vector<Row>& rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i)
       line += row[i] + std::string(widths[i] + 2 - width_of(row[i]), ' ');
-    fmt::print("{}\n", printable(line.erase(line.find_last_not_of(' ') + 1)));
+    fmt::print(stream, "{}\n", printable(line.erase(line.find_last_not_of(' ') + 1)));
   }
 }
 
@@ -65,8 +65,10 @@ std::string show_outcomes(const Json& counts) {
 }
 
 std::string show_settings(const Json& answer) {
-  return describe_config(
-      {{"params", answer.at("params")}, {"local", answer.at("launches").at(0).at("local")}});
+  Json config = {{"params", answer.at("params")},
+                 {"local", answer.at("launches").at(0).at("local")}};
+  if (answer.contains("rewrite")) config["rewrite"] = answer.at("rewrite");
+  return describe_config(config);
 }
 
 void print_answer(const Json& answer) {
@@ -96,7 +98,10 @@ void print_answer(const Json& answer) {
                      show_time(measured.at("default_time_us")), show_size(measured.at("size")),
                      measured.at("at").get<std::string>())});
   }
-  if (answer.contains("warning")) rows.push_back({"warning", text("warning")});
+  for (const char* key : {"warning", "unrewritten"}) {
+    if (answer.contains(key)) rows.push_back({key, text(key)});
+  }
+  if (answer.contains("code")) rows.push_back({"code", "rewritten; --json prints it"});
   print_table(rows);
 }
 

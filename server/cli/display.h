@@ -12,7 +12,7 @@ namespace ndtune {
 using Row = std::vector<std::string>;
 
 /// Left-aligned columns under a heading row.
-void print_table(const std::vector<Row>& rows);
+void print_table(const std::vector<Row>& rows, std::FILE* stream = stdout);
 void print_json(const Json& json);
 
 /// With control characters but line ends and tabs replaced, so that text from a kernel's author or

@@ -53,7 +53,9 @@ void devices_command(const Arguments& arguments) {
 }
 
 void get_command(const Arguments& arguments) {
-  show_answer(arguments, about_result("GET", "/tune", arguments));
+  Request request = about_result("GET", "/tune", arguments);
+  if (arguments.rewrite) request.query["rewrite"] = "1";
+  show_answer(arguments, request);
 }
 void pin_command(const Arguments& arguments) {
   show_answer(arguments, about_result("PUT", "/results/pin", arguments));

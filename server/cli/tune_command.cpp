@@ -1,13 +1,11 @@
 #include <spdlog/spdlog.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <set>
 
 #include "server/cli/commands.h"
 #include "server/cli/display.h"
-#include "server/cli/session.h"
+#include "server/cli/jobs.h"
 #include "server/cli/signals.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/settings.h"
@@ -16,7 +14,6 @@ namespace ndtune {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
 
 /// The manifest that the argument means, if it is not a kernel's name.
 std::optional<fs::path> manifest_file(const std::string& argument) {
@@ -29,50 +26,6 @@ std::optional<fs::path> manifest_file(const std::string& argument) {
       argument.find('/') != std::string::npos || lowercase(argument).ends_with(".json");
   return path ? std::optional<fs::path>(argument) : std::nullopt;
 }
-
-/// One line on a terminal, rewritten in place. Elsewhere, a line every few seconds.
-class Progress {
- public:
-  Progress() = default;
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() {
-    if (terminal_) std::ignore = std::fputs("\r\033[K", stderr);
-  }
-
-  void show(const Json& jobs) {
-    const Seconds elapsed = Clock::now() - start_;
-    if (!terminal_ && elapsed < next_line_) return;
-    next_line_ = elapsed + Seconds(5);
-    const auto running =
-        std::ranges::find(jobs, "running", [](const Json& job) { return job.at("state"); });
-    std::string line =
-        fmt::format("{:.1f}s  {}", elapsed.count(),
-                    running == jobs.end() ? "waiting for the device" : describe(*running));
-    winsize window{};
-    if (terminal_ && ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1)
-      line = line.substr(0, window.ws_col - 1U);
-    fmt::print(stderr, "{}{}{}", terminal_ ? "\r" : "", printable(line),
-               terminal_ ? "\033[K" : "\n");
-  }
-
- private:
-  static std::string describe(const Json& job) {
-    const Json& run = job.at("runs").back();
-    std::string text =
-        fmt::format("{}  {}  {}", show_size(run.at("size")), job.at("phase").get<std::string>(),
-                    show_outcomes(run.at("trials")));
-    if (const Json& fastest = run.at("fastest"); !fastest.is_null()) {
-      text += fmt::format("  best {} with {}", show_time(fastest.at("time_us")),
-                          describe_config(fastest));
-    }
-    return text;
-  }
-
-  bool terminal_ = isatty(STDERR_FILENO) != 0;
-  Clock::time_point start_ = Clock::now();
-  Seconds next_line_{2};
-};
 
 Json start_jobs(Session& session, const Arguments& arguments, const std::string& name) {
   std::vector<std::string> devices{arguments.device};
@@ -91,41 +44,36 @@ Json start_jobs(Session& session, const Arguments& arguments, const std::string&
   Json jobs = Json::array();
   for (const std::string& device : devices) {
     body["device"] = device;
-    jobs.push_back(session.call({.method = "POST", .path = "/jobs", .body = dump_json(body)}));
+    jobs.push_back(start_job(session, body));
   }
   return jobs;
 }
 
-void follow(Session& session, Json& jobs) {
-  const auto path = [](const Json& job) { return "/jobs/" + job.at("id").dump(); };
-  Progress progress;
-  for (bool waiting = true; waiting;) {
-    waiting = false;
-    for (Json& job : jobs) {
-      if (!job.at("finished_at").is_null()) continue;
-      job = session.call({"GET", path(job), {{"wait", waiting ? "" : "200ms"}}});
-      waiting = waiting || job.at("finished_at").is_null();
-    }
-    if (await_stop_signal(Seconds(0))) {
-      for (const Json& job : jobs) session.send({"DELETE", path(job)});
-      throw Stopped();
-    }
-    if (waiting) progress.show(jobs);
-  }
+Row summary_of(const Json& answer, const std::string& remark) {
+  const double time = answer.at("measured").at("time_us");
+  const double baseline = answer.at("measured").at("default_time_us");
+  return {answer.at("device"),
+          show_size(answer.at("size")),
+          show_settings(answer) + (answer.at("verified") == true ? "" : " (not verified)"),
+          show_time(time),
+          show_time(baseline),
+          fmt::format("{:.2f}x", baseline / time),
+          remark};
 }
 
 void print_summary(const Json& answers) {
   std::vector<Row> rows{{"device", "size", "best", "time", "default", "speed-up", "outcomes"}};
+  std::set<std::string> reasons;
   for (const Json& answer : answers) {
-    const double time = answer.at("measured").at("time_us");
-    const double baseline = answer.at("measured").at("default_time_us");
-    rows.push_back(
-        {answer.at("device"), show_size(answer.at("size")),
-         show_settings(answer) + (answer.at("verified") == true ? "" : " (not verified)"),
-         show_time(time), show_time(baseline), fmt::format("{:.2f}x", baseline / time),
-         show_outcomes(answer.at("trials"))});
+    rows.push_back(summary_of(answer, show_outcomes(answer.at("trials"))));
+    if (answer.contains("rewritten")) {
+      rows.push_back(summary_of(answer.at("rewritten"), "rewritten"));
+    } else {
+      reasons.insert(answer.at("unrewritten").get<std::string>());
+    }
   }
   if (!answers.empty()) print_table(rows);
+  for (const std::string& reason : reasons) fmt::print("not rewritten: {}\n", reason);
 }
 
 /// The answers, once the first failure of each kind has been shown.
@@ -166,12 +114,7 @@ void tune_command(const Arguments& arguments) {
   }
 
   Session session(arguments.state, /*runs_jobs=*/true);
-  if (package) {
-    session.send({"PUT",
-                  "/kernels/" + name,
-                  {{"tune", "0"}},
-                  dump_json(inline_manifest(package->kernel, package->data))});
-  }
+  if (package) register_package(session, *package);
   Json jobs = start_jobs(session, arguments, name);
   follow(session, jobs);
 

@@ -37,6 +37,8 @@ constexpr std::array kRoutes{
     Route{"PUT", "/results/pin", routes::put_pin, "kernel device size"},
     Route{"DELETE", "/results/pin", routes::delete_pin, "kernel device size"},
     Route{"POST", "/results/rollback", routes::post_rollback, "kernel device size to"},
+    Route{"GET", "/captures", routes::get_captures, "", true},
+    Route{"DELETE", "/captures", routes::delete_captures},
     Route{"GET", "/schedules", routes::get_schedules},
     Route{"PUT", "/schedules", routes::put_schedule},
     Route{"DELETE", "/schedules", routes::delete_schedule, "kernel device"}};
@@ -79,7 +81,7 @@ Response no_route(const Request& request) {
 }
 
 int status_of(Fault fault) {
-  constexpr std::array kStatuses{400, 404, 409, 413, 422};
+  constexpr std::array kStatuses{400, 404, 409, 413, 422, 401};
   return kStatuses[static_cast<std::size_t>(fault)];
 }
 
@@ -133,8 +135,12 @@ Response respond(Service& service, const Request& request, bool has_token) {
   if (auto refusal = refuse_early(request, has_token)) return std::move(*refusal);
   const Route& route = *route_for(request);
   try {
-    return route.handle(
-        {service, request, std::string(match(route.path, request.path).value_or("")), has_token});
+    const Call call{service, request, std::string(match(route.path, request.path).value_or("")),
+                    has_token};
+    // Loading the drivers can take a second.
+    if (route.path != "/healthz" && route.path != "/captures")
+      service.await_devices(call.text("device"));
+    return route.handle(call);
   } catch (const InputError& error) {
     return problem(status_of(error.fault()), error.what());
   } catch (const std::exception& error) {

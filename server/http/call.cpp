@@ -34,6 +34,12 @@ std::shared_ptr<const ResultTable> Call::table() const {
   return service.catalog().table(kernel, text("device"));
 }
 
+void Call::require_right_to(const Kernel& kernel) const {
+  if (kernel.manifest.captured && !has_token)
+    fail(Fault::unauthorized, "{} was recorded from an app, so this needs the token",
+         kernel.manifest.name);
+}
+
 Response Call::cacheable(const Json& json) const {
   Response response = reply(json);
   response.etag = fmt::format("\"{:016x}\"", std::hash<std::string>()(response.body));

@@ -21,6 +21,8 @@ struct Call {
   [[nodiscard]] std::int64_t page_size() const { return integer("limit", 100, 1000); }
   /// The results that `kernel` and `device` name.
   [[nodiscard]] std::shared_ptr<const ResultTable> table() const;
+  /// The manifest of a captured kernel holds the app's arguments, so it needs the token.
+  void require_right_to(const Kernel& kernel) const;
   [[nodiscard]] Json body() const { return parse_json(request.body, "the request"); }
 
   /// With an ETag, and so 304 if the caller has this body already.
@@ -53,6 +55,9 @@ Response get_history(const Call& call);
 Response put_pin(const Call& call);
 Response delete_pin(const Call& call);
 Response post_rollback(const Call& call);
+
+Response get_captures(const Call& call);
+Response delete_captures(const Call& call);
 
 Response get_schedules(const Call& call);
 Response put_schedule(const Call& call);

@@ -64,6 +64,13 @@ Json write_run(const Call& call, const Job& job, const ResultTable& table, std::
   const Result* result = table.find(size);
   const bool answered = index < job.sizes_done && result != nullptr && !result->finalists.empty();
   json["answer"] = answered ? table.write_answer(table.answer(size)) : Json();
+  if (!answered) return json;
+  const Answer variant = table.answer(size, table.kernel().rewriting.hash);
+  if (variant.config.rewrite) {
+    (json["answer"]["rewritten"] = table.write_answer(variant)).erase("code");
+  } else {
+    json["answer"]["unrewritten"] = table.why_unrewritten(variant);
+  }
   return json;
 }
 

@@ -4,11 +4,21 @@
 namespace ndtune::routes {
 
 Response get_tune(const Call& call) {
-  std::ignore = call.flag("rewrite", false);
   const auto table = call.table();
-  const Answer answer = table->answer(parse_size(call.text("size"), table->kernel().manifest));
+  const Kernel& kernel = table->kernel();
+  const bool wanted = call.flag("rewrite", false);
+  const bool allowed = call.has_token || kernel.manifest.public_source;
+  const Answer answer = table->answer(parse_size(call.text("size"), kernel.manifest),
+                                      wanted && allowed ? kernel.rewriting.hash : "");
   call.service.demand().note(*table, answer);
-  return call.cacheable(table->write_answer(answer));
+  Json json = table->write_answer(answer);
+  if (wanted && !answer.config.rewrite) {
+    json["unrewritten"] =
+        allowed || kernel.rewriting.hash.empty()
+            ? table->why_unrewritten(answer)
+            : R"(the code holds the source, so it needs the token or "public": true)";
+  }
+  return call.cacheable(json);
 }
 
 Response get_health(const Call& /*call*/) {

@@ -46,14 +46,14 @@ Response get_results(const Call& call) {
     names.clear();
     std::ranges::transform(catalog.registrations(), std::back_inserter(names), &Registration::name);
   }
-  const auto known = catalog.devices();
-  std::vector<Device> devices = known->present;
-  devices.insert(devices.end(), known->absent.begin(), known->absent.end());
+  std::vector<Device> devices = catalog.devices()->all();
   if (!call.text("device").empty()) devices = {catalog.device(call.text("device"))};
 
   std::vector<std::shared_ptr<const ResultTable>> tables;
   for (const std::string& name : names) {
     const auto kernel = catalog.kernel(name);
+    if (kernel->manifest.captured && call.text("kernel").empty()) continue;
+    call.require_right_to(*kernel);
     for (const Device& device : devices) tables.push_back(catalog.table(kernel, device));
   }
   if (tables.size() == 1 && !call.text("wanted").empty()) note_wanted(call, *tables.front());

@@ -5,7 +5,6 @@
 #include "server/store/trial_rows.h"
 #include "tuner/device_rig.h"
 #include "tuner/run.h"
-#include "tuner/search/kernel_space.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/settings.h"
 
@@ -67,21 +66,6 @@ class StoredJournal final : public Journal {
   bool searched_ = false;
 };
 
-std::vector<Prior> priors_for(Sql& sql, const Kernel& kernel, const Device& device,
-                              const Size& size) {
-  std::vector<Prior> priors;
-  for (const std::vector<Trial>& trials : load_priors(sql, kernel, device, size)) {
-    Prior& prior = priors.emplace_back();
-    for (const Trial& trial : trials) {
-      if (auto point = to_point(trial.config, kernel.manifest)) {
-        prior.emplace_back(std::move(*point),
-                           trial.ok() ? std::optional(trial.time_us) : std::nullopt);
-      }
-    }
-  }
-  return priors;
-}
-
 RunRequest plan_run(Database& database, const Job& job, const ResultTable& table,
                     const TrialRows& rows) {
   const JobRequest& asked = job.request;
@@ -96,15 +80,14 @@ RunRequest plan_run(Database& database, const Job& job, const ResultTable& table
                          share(asked.budget, 4 * asked.sizes.size())),
       .exhaustive = asked.exhaustive,
       .earlier = database.read([&](Sql& sql) { return rows.load(sql); }),
+      .code_hash = table.kernel().rewriting.hash,
       .seed = static_cast<std::uint32_t>(job.id),
       .recheck = asked.recheck,
       .needs_quiet = asked.reason == Reason::schedule,
       .accept_slowdown = job.deferrals >= kPatientDeferrals};
   if (const Result* incumbent = table.find(size)) request.incumbent = *incumbent;
-  if (!asked.exhaustive) {
-    request.priors = database.read(
-        [&](Sql& sql) { return priors_for(sql, table.kernel(), table.device(), size); });
-  }
+  request.priors = database.read(
+      [&](Sql& sql) { return load_priors(sql, table.kernel(), table.device(), size); });
   return request;
 }
 
@@ -163,6 +146,10 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
                  manifest.name, size_text, job.device,
                  describe_config(write_config(winner.config, manifest)), winner.time_us,
                  result->default_time_us, result->warning.empty() ? "" : "; ", result->warning);
+    if (!result->rewritten.wins) continue;
+    const Finalist& variant = result->rewritten.finalists.front();
+    spdlog::info("job {}: rewritten, {} takes {:.4g} us", job.id,
+                 describe_config(write_config(variant.config, manifest)), variant.time_us);
   }
 }
 

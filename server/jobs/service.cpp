@@ -36,14 +36,15 @@ Service::Service(ServiceOptions options)
     : options_(std::move(options)),
       folder_(options_.kernels),
       pool_({options_.executable, options_.state / "cache"}),
-      first_inventory_(std::async(std::launch::async, [this] { return pool_.discover(); })),
+      first_inventory_(
+          std::async(options_.role == Role::reader ? std::launch::deferred : std::launch::async,
+                     [this] { return pool_.discover(); })),
       database_(options_.state / "ndtune.db"),
       catalog_(database_) {
   const Workshop workshop{database_, catalog_, pool_};
   if (options_.role != Role::reader)
     scheduler_.emplace(workshop, demand_, options_.role == Role::daemon);
   if (options_.role == Role::daemon) register_own_kernels();
-  adopt(first_inventory_.get());
   if (options_.role != Role::daemon) return;
 
   if (const auto& schedule = options_.schedule)
@@ -67,6 +68,14 @@ Service::~Service() {
       return;
     tidy();
     if (std::filesystem::exists(stamp.parent_path())) replace_file(stamp, "");
+  });
+}
+
+void Service::await_devices(std::string_view device) {
+  if (listed_ || (options_.role == Role::daemon && catalog_.knows_device(device))) return;
+  std::call_once(listing_, [this] {
+    attempt("listing devices", [&] { adopt(first_inventory_.get()); });
+    listed_ = true;
   });
 }
 
@@ -144,6 +153,7 @@ void Service::tidy() {
 }
 
 void Service::keep_current(const std::stop_token& stop) {
+  await_devices();
   std::mutex unused;
   std::unique_lock lock(unused);
   std::condition_variable_any never;

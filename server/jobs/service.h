@@ -28,11 +28,15 @@ struct ServiceOptions {
 /// Everything behind the REST interface, wired together. Thread-safe.
 class Service {
  public:
-  /// Opens the database and lists the devices.
+  /// Opens the database.
   explicit Service(ServiceOptions options);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service();
+
+  /// Returns once the devices have been listed. A daemon does not hold a lookup back for that if
+  /// the store knows its `device` by that id.
+  void await_devices(std::string_view device = {});
 
   /// A daemon has all bundled kernels or none. A command registers the one that it needs.
   void offer_bundled(const std::string& name);
@@ -58,6 +62,8 @@ class Service {
   std::optional<KernelFolder> folder_;
   WorkerPool pool_;
   std::future<Inventory> first_inventory_;  ///< drivers load while the database opens
+  std::once_flag listing_;
+  std::atomic<bool> listed_{false};
   Database database_;
   Catalog catalog_;
   Demand demand_;

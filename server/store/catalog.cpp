@@ -6,6 +6,12 @@
 
 namespace ndtune {
 
+std::vector<Device> Catalog::Devices::all() const {
+  std::vector<Device> devices = present;
+  devices.insert(devices.end(), absent.begin(), absent.end());
+  return devices;
+}
+
 Catalog::Catalog(Database& database)
     : database_(database),
       devices_(std::make_shared<Devices>(Devices{{}, database.read(load_devices)})) {
@@ -59,8 +65,16 @@ Device Catalog::device(std::string_view selector) const {
   return select_device(selector);
 }
 
+bool Catalog::knows_device(std::string_view id) const {
+  const std::shared_lock lock(mutex_);
+  return std::ranges::count(devices_->present, id, &Device::id) +
+             std::ranges::count(devices_->absent, id, &Device::id) >
+         0;
+}
+
 bool Catalog::add(const KernelPackage& package, Origin origin) {
   const Kernel& kernel = package.kernel;
+  if (kernel.manifest.captured) origin = Origin::captured;
   const std::scoped_lock ordered(change_mutex_);
   // Only holders of `change_mutex_` alter registrations, so they can be read here.
   const auto known = entries_.find(kernel.manifest.name);
@@ -90,6 +104,20 @@ void Catalog::remove(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   entries_.erase(name);
   ++changes_;
+}
+
+int Catalog::erase_captured() {
+  const std::scoped_lock ordered(change_mutex_);
+  int erased = 0;
+  database_.write([&](Sql& sql) { erased = erase_captured_versions(sql); });
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(entries_,
+                  [](const auto& e) { return e.second.registration.origin == Origin::captured; });
+    ++changes_;
+  }
+  database_.scrub();
+  return erased;
 }
 
 std::vector<Registration> Catalog::registrations() const {

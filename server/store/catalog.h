@@ -17,6 +17,8 @@ class Catalog {
   struct Devices {
     std::vector<Device> present;
     std::vector<Device> absent;  ///< known from an earlier start
+
+    [[nodiscard]] std::vector<Device> all() const;
   };
 
   explicit Catalog(Database& database);
@@ -25,11 +27,15 @@ class Catalog {
   [[nodiscard]] std::shared_ptr<const Devices> devices() const;
   /// Present devices are preferred. Throws InputError.
   [[nodiscard]] Device device(std::string_view selector) const;
+  [[nodiscard]] bool knows_device(std::string_view id) const;
 
   /// True if the name has a new current version.
   bool add(const KernelPackage& package, Origin origin);
   /// Throws InputError.
   void remove(const std::string& name);
+  /// Leaves nothing of what `ndtune run` recorded in the database's files. Returns how many
+  /// kernels.
+  int erase_captured();
   [[nodiscard]] std::vector<Registration> registrations() const;
   [[nodiscard]] bool is_current(const Kernel& kernel) const;
   /// The current version. Throws InputError.

@@ -103,6 +103,18 @@ void Database::write(const std::function<void(Sql&)>& work, Durability durabilit
   transact(*writer_, "BEGIN IMMEDIATE", work);
 }
 
+void Database::scrub() {
+  const std::scoped_lock lock(write_mutex_);
+  try {
+    writer_->exec("VACUUM");
+    if (writer_->execAndGet("PRAGMA wal_checkpoint(TRUNCATE)").getInt() != 0)
+      throw std::runtime_error(file_.string() +
+                               " is being read, so its log still holds deleted data; try again");
+  } catch (const SQLite::Exception& error) {
+    explain(error);
+  }
+}
+
 void Database::with_reader(const std::function<void(Sql&)>& work) {
   std::unique_lock lock(readers_mutex_);
   std::unique_ptr<Sql> reader;

@@ -30,6 +30,9 @@ class Database {
   /// Runs `work` in one transaction, which an exception rolls back.
   void write(const std::function<void(Sql&)>& work, Durability durability = Durability::synced);
 
+  /// Rebuilds the file and empties the log, so that neither holds anything that was deleted.
+  void scrub();
+
   /// Runs `work` on one snapshot.
   template <typename Work>
   auto read(Work work) {

@@ -5,7 +5,7 @@
 namespace ndtune {
 namespace {
 
-constexpr std::array<std::string_view, 3> kOrigins{"bundled", "folder", "api"};
+constexpr std::array<std::string_view, 4> kOrigins{"bundled", "folder", "api", "captured"};
 
 }  // namespace
 
@@ -44,6 +44,18 @@ void save_kernel(Sql& sql, const KernelPackage& package, Origin origin) {
 
 bool forget_kernel(Sql& sql, const std::string& name) {
   return execute(sql, "DELETE FROM kernels WHERE name = ?", name) > 0;
+}
+
+int erase_captured_versions(Sql& sql) {
+  int erased = 0;
+  for (const char* table :
+       {"best", "history", "jobs", "kernel_files", "kernels", "kernel_versions"}) {
+    erased = sql.exec(
+        fmt::format("DELETE FROM {} WHERE version IN (SELECT version FROM kernel_versions WHERE "
+                    "description ->> '$.manifest.captured')",
+                    table));
+  }
+  return erased;
 }
 
 std::vector<Registration> load_registrations(Sql& sql) {

@@ -12,7 +12,7 @@
 namespace ndtune {
 
 /// Who registered a kernel. A bundled one never replaces another of the same name.
-enum class Origin : std::uint8_t { bundled, folder, api };
+enum class Origin : std::uint8_t { bundled, folder, api, captured };
 
 struct Registration {
   std::string name;
@@ -29,6 +29,8 @@ std::vector<Device> load_devices(Sql& sql);
 void save_kernel(Sql& sql, const KernelPackage& package, Origin origin);
 /// Its versions and their results stay, and return if it is registered again.
 bool forget_kernel(Sql& sql, const std::string& name);
+/// Deletes every version that `ndtune run` recorded, with all that belongs to it. Returns how many.
+int erase_captured_versions(Sql& sql);
 /// In the order of first registration.
 std::vector<Registration> load_registrations(Sql& sql);
 Kernel load_kernel(Sql& sql, const std::string& version);

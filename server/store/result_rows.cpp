@@ -67,6 +67,11 @@ bool same_winner(const Result& a, const Result& b) {
   return a.finalists.front().config == b.finalists.front().config;
 }
 
+std::optional<Config> winning_variant(const Result& result) {
+  return result.rewritten.wins ? std::optional(result.rewritten.finalists.front().config)
+                               : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Result> load_results(Sql& sql, const Subject& subject) {
@@ -85,7 +90,9 @@ void save_result(Sql& sql, const Subject& subject, Result result,
     if (current->pinned && !pin_was_checked && !same_winner(*current, result)) return;
     result.pinned = current->pinned && same_winner(*current, result);
   }
-  if (!slot.current || !same_winner(*slot.current, result)) slot.entry = slot.log("tuned", result);
+  if (!slot.current || !same_winner(*slot.current, result) ||
+      winning_variant(*slot.current) != winning_variant(result))
+    slot.entry = slot.log("tuned", result);
   slot.store(result);
   if (search)
     slot.query("UPDATE best SET search = ?4 WHERE version = ?1 AND device = ?2 AND size = ?3",

@@ -45,7 +45,7 @@ void HostRun::launch() {
   }
   const cl::CommandQueue queue(context, device);
   const cl::Program program(context, kernel_.source);
-  program.build(build_options(config_, manifest).c_str());
+  program.build(build_options(config_, manifest, size_).c_str());
   for (std::size_t s = 0; s < manifest.stages.size(); ++s) {
     cl::Kernel kernel(program, manifest.stages[s].entry.c_str());
     for (cl_uint position = 0; const std::size_t i : manifest.stages[s].args) {

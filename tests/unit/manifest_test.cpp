@@ -82,7 +82,7 @@ TEST(Manifest, BuildsOnlyForParamsThatTheSourceUses) {
   const auto options_for = [](const std::string& code) {
     const Manifest manifest =
         a_package(Json{{"code", code}, {"params", {{"TILE_X", {7}}}}}.dump()).kernel.manifest;
-    return build_options(manifest.reference, manifest);
+    return build_options(manifest.reference, manifest, manifest.sizes.front());
   };
   EXPECT_EQ(options_for("int a = WPI; // TILE_X\n char* s = \"TILE_X\";"), "-DWPI=1");
   EXPECT_EQ(options_for("#define T(d) TILE_##d\n int a = T(X);"), "-DTILE_X=7");

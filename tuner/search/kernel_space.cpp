@@ -21,6 +21,23 @@ constexpr std::int64_t kListingSteps = 12'000'000;
 constexpr std::int64_t kSamplingSteps = 25'000'000;
 constexpr std::int64_t kStubbornSteps = 1'000'000'000;
 
+Config to_config(const Point& point, const Manifest& manifest) {
+  const auto local = point.begin() + std::ssize(manifest.params);
+  Config config{.params = {point.begin(), local}, .local = std::nullopt};
+  if (local != point.end())
+    std::copy(local, point.end(), config.local.emplace(Extent{1, 1, 1}).begin());
+  return config;
+}
+
+std::optional<Point> to_point(const Config& config, const Manifest& manifest) {
+  if (config.rewrite) return std::nullopt;
+  Point point = config.params;
+  if (!manifest.searches_local()) return point;
+  if (!config.local) return std::nullopt;
+  std::copy_n(config.local->begin(), manifest.dimensions(), std::back_inserter(point));
+  return point;
+}
+
 /// A depth-first walk that tests each constraint as soon as its variables are set.
 class Walk {
  public:
@@ -164,8 +181,9 @@ std::vector<Axis> axes_of(const Manifest& manifest, const std::vector<Extent>& l
   return axes;
 }
 
-/// What decides speed on most devices, whichever params bring it about.
-std::vector<double> geometry(const std::optional<Plan>& plan) {
+}  // namespace
+
+std::vector<double> describe_geometry(const std::optional<Plan>& plan) {
   if (!plan) return {0, 0, 0};
   const Launch& launch = plan->launches.front();
   const Extent local = launch.local.value_or(Extent{1, 1, 1});
@@ -175,8 +193,6 @@ std::vector<double> geometry(const std::optional<Plan>& plan) {
   const double busy_lanes = items / (32 * std::ceil(items / 32));
   return {std::log2(items), busy_lanes, total};
 }
-
-}  // namespace
 
 Space kernel_space(const Manifest& manifest, const DeviceLimits& limits, const Size& size,
                    bool whole) {
@@ -203,25 +219,14 @@ Space kernel_space(const Manifest& manifest, const DeviceLimits& limits, const S
     if (!space.points.empty() || !manifest.searches_local()) break;
   }
   space.describe = [=, &manifest](const Point& point) {
-    return geometry(plan_launch(manifest, limits, size, to_config(point, manifest)));
+    return describe_geometry(plan_launch(manifest, limits, size, to_config(point, manifest)));
   };
   return space;
 }
 
-Config to_config(const Point& point, const Manifest& manifest) {
-  const auto local = point.begin() + std::ssize(manifest.params);
-  Config config{.params = {point.begin(), local}, .local = std::nullopt};
-  if (local != point.end())
-    std::copy(local, point.end(), config.local.emplace(Extent{1, 1, 1}).begin());
-  return config;
-}
-
-std::optional<Point> to_point(const Config& config, const Manifest& manifest) {
-  Point point = config.params;
-  if (!manifest.searches_local()) return point;
-  if (!config.local) return std::nullopt;
-  std::copy_n(config.local->begin(), manifest.dimensions(), std::back_inserter(point));
-  return point;
+Coordinates kernel_coordinates(const Manifest& manifest) {
+  return {[&](const Point& point) { return to_config(point, manifest); },
+          [&](const Config& config) { return to_point(config, manifest); }};
 }
 
 }  // namespace ndtune

@@ -14,8 +14,17 @@ namespace ndtune {
 Space kernel_space(const Manifest& manifest, const DeviceLimits& limits, const Size& size,
                    bool whole);
 
-Config to_config(const Point& point, const Manifest& manifest);
-/// Nothing if the configuration leaves a searched local size to the driver.
-std::optional<Point> to_point(const Config& config, const Manifest& manifest);
+/// How the points of a space and configurations correspond.
+struct Coordinates {
+  std::function<Config(const Point&)> config;
+  /// Nothing for one of another space, or one that leaves a searched local size to the driver.
+  std::function<std::optional<Point>(const Config&)> point;
+};
+
+/// Those of `kernel_space`. The manifest must outlive them.
+Coordinates kernel_coordinates(const Manifest& manifest);
+
+/// What decides speed on most devices, whichever settings bring it about.
+std::vector<double> describe_geometry(const std::optional<Plan>& plan);
 
 }  // namespace ndtune

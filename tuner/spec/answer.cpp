@@ -19,8 +19,9 @@ double size_ratio(const Size& a, const Size& b) {
   return ratio;
 }
 
-Json write_extent(const Extent& extent, std::size_t dimensions) {
-  return Size(extent.begin(), extent.begin() + static_cast<std::ptrdiff_t>(dimensions));
+bool has_variants(const Result& result, std::string_view code_hash) {
+  return !code_hash.empty() && result.rewritten.code_hash == code_hash &&
+         result.verdict == Result::Verdict::verified;
 }
 
 Json write_launches(const Manifest& manifest, const Plan& plan) {
@@ -104,7 +105,27 @@ std::optional<Answer> ResultTable::offer(const Size& size, const Result& result,
                 .stale = result.driver != device_.driver};
 }
 
-std::optional<Answer> ResultTable::nearest(const Size& size) const {
+std::optional<Answer> ResultTable::carry_over(const Size& size, const Result& result,
+                                              std::string_view code_hash) const {
+  const auto first_of = [&](const std::vector<Finalist>& finalists) -> std::optional<Answer> {
+    for (const Finalist& finalist : finalists) {
+      if (!finalist.portable || unportable_.contains(finalist.config)) continue;
+      if (auto found = offer(size, result, finalist)) return found;
+    }
+    return std::nullopt;
+  };
+  std::optional<Answer> own = first_of(result.finalists);
+  // A variant that was no faster still gives a well-shaped group to a size that has none.
+  const bool well_shaped = own && own->plan.launches.front().local;
+  if (!has_variants(result, code_hash) || (well_shaped && !result.rewritten.wins)) return own;
+  std::optional<Answer> variant = first_of(result.rewritten.finalists);
+  const bool serves =
+      variant && (result.rewritten.wins || !own ||
+                  guarded_ends(kernel_->manifest, size, variant->config) != Extent{});
+  return serves ? variant : own;
+}
+
+std::optional<Answer> ResultTable::nearest(const Size& size, std::string_view code_hash) const {
   std::vector<std::pair<double, const Result*>> ranked;
   ranked.reserve(results_.size());
   for (const Result& result : results_) ranked.emplace_back(size_ratio(size, result.size), &result);
@@ -112,11 +133,7 @@ std::optional<Answer> ResultTable::nearest(const Size& size) const {
   std::ranges::make_heap(ranked, std::greater{});
   for (; !ranked.empty(); ranked.pop_back()) {
     std::ranges::pop_heap(ranked, std::greater{});
-    const Result& result = *ranked.back().second;
-    for (const Finalist& finalist : result.finalists) {
-      if (!finalist.portable || unportable_.contains(finalist.config)) continue;
-      if (auto found = offer(size, result, finalist)) return found;
-    }
+    if (auto found = carry_over(size, *ranked.back().second, code_hash)) return found;
   }
   return std::nullopt;
 }
@@ -128,14 +145,18 @@ void ResultTable::refuse_if_broken(const Result& result) const {
        result.warning);
 }
 
-Answer ResultTable::answer(const Size& size) const {
+Answer ResultTable::answer(const Size& size, std::string_view code_hash) const {
   if (const Result* exact = find(size)) {
     refuse_if_broken(*exact);
+    if (has_variants(*exact, code_hash) && exact->rewritten.wins) {
+      if (auto found = offer(size, *exact, exact->rewritten.finalists.front()))
+        return std::move(*found);
+    }
     if (!exact->finalists.empty()) {
       if (auto found = offer(size, *exact, exact->finalists.front())) return std::move(*found);
     }
   }
-  if (auto found = nearest(size)) return std::move(*found);
+  if (auto found = nearest(size, code_hash)) return std::move(*found);
   if (std::ranges::all_of(results_, [](const Result& r) { return r.finalists.empty(); })) {
     for (const Result& result : results_) refuse_if_broken(result);
   }
@@ -162,6 +183,15 @@ Answer ResultTable::default_answer(const Size& size) const {
   return answer;
 }
 
+std::string ResultTable::why_unrewritten(const Answer& answer) const {
+  const Rewriting& rewriting = kernel_->rewriting;
+  if (!rewriting.refusal.empty()) return rewriting.refusal;
+  if (answer.result == nullptr || !has_variants(*answer.result, rewriting.hash))
+    return "no variant has been verified";
+  const Rewritten& rewritten = answer.result->rewritten;
+  return rewritten.wins ? "no variant is proven at other sizes" : rewritten.problem;
+}
+
 Json ResultTable::write_answer(const Answer& answer) const {
   const Manifest& manifest = kernel_->manifest;
   Json json = Json::object();
@@ -172,8 +202,9 @@ Json ResultTable::write_answer(const Answer& answer) const {
   json["match"] = match_name(answer.match);
   json["verified"] = answer.verified;
   json["stale"] = answer.stale;
-  json["params"] = std::move(write_config(answer.config, manifest)["params"]);
-  json["options"] = build_options(answer.config, manifest);
+  Json config = write_config(answer.config, manifest);
+  json["params"] = std::move(config["params"]);
+  json["options"] = build_options(answer.config, manifest, answer.size);
   json["launches"] = write_launches(manifest, answer.plan);
   write_arguments(manifest, answer.plan, json);
   json["source_hash"] = kernel_->source_hash;
@@ -181,12 +212,16 @@ Json ResultTable::write_answer(const Answer& answer) const {
   if (const Result* result = answer.result) {
     json["measured"] = {{"size", write_size(result->size, manifest)},
                         {"time_us", answer.finalist->time_us},
-                        {"default_time_us", result->default_time_us},
+                        {"default_time_us", answer.default_time_us()},
                         {"at", format_timestamp(result->at)}};
     if (result->pinned) json["pinned"] = true;
     if (!result->warning.empty()) json["warning"] = result->warning;
   } else if (!default_warning_.empty()) {
     json["warning"] = default_warning_;
+  }
+  if (answer.config.rewrite) {
+    json["rewrite"] = std::move(config["rewrite"]);
+    json["code"] = kernel_->rewriting.code;
   }
   return json;
 }

@@ -22,6 +22,11 @@ struct Answer {
   const Finalist* finalist = nullptr;
   bool verified = false;
   bool stale = false;
+
+  /// From the same final as the finalist's time. Not for the default.
+  [[nodiscard]] double default_time_us() const {
+    return config.rewrite ? result->rewritten.default_time_us : result->default_time_us;
+  }
 };
 
 /// The results of one kernel version on one device model. Immutable, so safe to share.
@@ -31,10 +36,14 @@ class ResultTable {
 
   /// The winner at this size, else the legal portable configuration from the nearest size, else
   /// the default. Throws InputError if there is no legal launch or the default is known to fail.
-  [[nodiscard]] Answer answer(const Size& size) const;
+  /// Variants that were verified with the rewritten source of `code_hash` count too.
+  [[nodiscard]] Answer answer(const Size& size, std::string_view code_hash = {}) const;
   [[nodiscard]] Answer default_answer(const Size& size) const;
   /// The body of `GET /tune`.
   [[nodiscard]] Json write_answer(const Answer& answer) const;
+
+  /// Why an answer that could have been a variant is none.
+  [[nodiscard]] std::string why_unrewritten(const Answer& answer) const;
 
   [[nodiscard]] const Result* find(const Size& size) const;
   [[nodiscard]] const Kernel& kernel() const { return *kernel_; }
@@ -44,7 +53,9 @@ class ResultTable {
  private:
   [[nodiscard]] std::optional<Answer> offer(const Size& size, const Result& result,
                                             const Finalist& finalist) const;
-  [[nodiscard]] std::optional<Answer> nearest(const Size& size) const;
+  [[nodiscard]] std::optional<Answer> nearest(const Size& size, std::string_view code_hash) const;
+  [[nodiscard]] std::optional<Answer> carry_over(const Size& size, const Result& result,
+                                                 std::string_view code_hash) const;
   void refuse_if_broken(const Result& result) const;
 
   std::shared_ptr<const Kernel> kernel_;

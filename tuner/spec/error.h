@@ -10,7 +10,7 @@
 namespace ndtune {
 
 /// Why a request cannot be met. Each boundary (CLI, HTTP, C API) maps it to its own codes.
-enum class Fault : std::uint8_t { invalid, not_found, conflict, too_large, unusable };
+enum class Fault : std::uint8_t { invalid, not_found, conflict, too_large, unusable, unauthorized };
 
 /// Something the caller can fix. The message names the cause and the fix.
 /// Broken environments throw other `std::exception`s.

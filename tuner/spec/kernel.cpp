@@ -162,6 +162,7 @@ KernelPackage read_package(const Field& root, const FileReader& beside) {
   kernel.manifest = read_manifest(Field(kernel.document, kernel.manifest.name));
   for (Param& param : kernel.manifest.params) param.compiled = facts.may_use(param.name);
   kernel.version = version_of(package);
+  kernel.rewriting = rewrite_kernel(kernel.manifest, kernel.source);
   return package;
 }
 
@@ -213,6 +214,7 @@ Kernel read_kernel(const Field& field) {
     param.compiled =
         std::ranges::any_of(compiled, [&](const Field& f) { return f.text() == param.name; });
   }
+  if (!kernel.source.empty()) kernel.rewriting = rewrite_kernel(kernel.manifest, kernel.source);
   return kernel;
 }
 

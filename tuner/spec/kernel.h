@@ -5,6 +5,7 @@
 #include <string>
 
 #include "tuner/spec/manifest.h"
+#include "tuner/spec/rewriter.h"
 #include "tuner/spec/source.h"
 
 namespace ndtune {
@@ -14,11 +15,12 @@ inline constexpr std::size_t kLargestData = std::size_t{256} << 20;
 /// One version of a kernel: all that lookups need.
 struct Kernel {
   Manifest manifest;
-  Json document;            ///< the manifest as written, less `source`, `code` and `files`
-  std::string source_name;  ///< what build logs call the source
-  std::string source;       ///< self-contained; empty if it was withheld
-  std::string source_hash;  ///< `program_hash` of the source and the manifest's options
-  std::string version;      ///< a hash of everything that can change a result
+  Json document;             ///< the manifest as written, less `source`, `code` and `files`
+  std::string source_name;   ///< what build logs call the source
+  std::string source;        ///< self-contained; empty if it was withheld
+  std::string source_hash;   ///< `program_hash` of the source and the manifest's options
+  std::string version;       ///< a hash of everything that can change a result
+  Rewriting rewriting = {};  ///< of the source; all empty if that was withheld
 };
 
 /// The `.npy` files that a manifest names.

@@ -61,15 +61,20 @@ class Planner {
     return true;
   }
 
-  bool add_launch(const Stage& stage, const std::optional<Extent>& local, std::int64_t& groups) {
+  bool add_launch(const Stage& stage, const std::optional<Extent>& local,
+                  const std::optional<Rewrite>& rewrite, std::int64_t& groups) {
     Launch launch{.dimensions = stage.global.size(), .local = local};
     if ((local && !fits_device(*local)) || !evaluate(stage.global, launch.global)) return false;
-    const std::int64_t longest = limits_.address_bits < 64 ? UINT32_MAX : INT64_MAX / 2;
+    // Kernels keep ids in an int, where padding must not wrap around and pass their guard.
+    const std::int64_t longest = rewrite                     ? INT32_MAX
+                                 : limits_.address_bits < 64 ? UINT32_MAX
+                                                             : INT64_MAX / 2;
     groups = 1;
     for (std::size_t d = 0; d < launch.dimensions; ++d) {
       std::int64_t& global = launch.global[d];
-      const std::int64_t step = local ? (*local)[d] : 1;
-      if (global % step != 0 && !stage.guarded) {
+      const std::int64_t length = local ? (*local)[d] : 1;
+      const std::int64_t step = length * (rewrite ? rewrite->items[d] : 1);
+      if (global % step != 0 && !stage.guarded && !rewrite) {
         return refuse("the local size {} does not divide the global size {}", step, global);
       }
       const std::int64_t along = (global - 1) / step + 1;
@@ -77,7 +82,7 @@ class Planner {
           (local && groups > kMostGroups)) {
         return refuse("the global size {} is too large", fmt::join(launch.global, "x"));
       }
-      global = along * step;
+      global = along * length;
     }
     plan_.launches.push_back(launch);
     return true;
@@ -88,8 +93,10 @@ class Planner {
     std::optional<Extent> local = config.local;
     if (!stage.local.empty() && !evaluate(stage.local, local.emplace())) return false;
     if (!local && manifest_.needs_local) return refuse("the manifest needs a known local size");
+    if (config.rewrite && (!local || manifest_.stages.size() > 1))
+      return refuse("a rewritten source needs one stage and a known local size");
     if (local) std::ranges::copy(*local, &plan_.bindings[manifest_.local_slot(0)]);
-    return add_launch(stage, local, plan_.bindings[manifest_.groups_slot()]);
+    return add_launch(stage, local, config.rewrite, plan_.bindings[manifest_.groups_slot()]);
   }
 
   bool later_stages() {
@@ -101,7 +108,7 @@ class Planner {
       } else if (manifest_.searches_local() && stage.global.size() == manifest_.dimensions()) {
         local = plan_.launches.front().local;
       }
-      if (std::int64_t groups = 0; !add_launch(stage, local, groups)) return false;
+      if (std::int64_t groups = 0; !add_launch(stage, local, {}, groups)) return false;
     }
     return true;
   }
@@ -191,6 +198,23 @@ std::optional<Plan> plan_launch(const Manifest& manifest, const DeviceLimits& li
                                 const Size& size, const Config& config,
                                 std::int64_t own_local_bytes, std::string* why) {
   return Planner(manifest, limits, why).run(size, config, own_local_bytes);
+}
+
+Extent guarded_ends(const Manifest& manifest, const Size& size, const Config& config) {
+  const Stage& stage = manifest.stages.front();
+  Extent ends{};
+  if (!config.rewrite || stage.guarded) return ends;
+  Bindings bindings = bind_variables(manifest, size, config.params);
+  Extent local = config.local.value_or(Extent{1, 1, 1});
+  for (std::size_t d = 0; d < stage.local.size(); ++d)
+    local[d] = stage.local[d].evaluate(bindings).value_or(1);
+  std::ranges::copy(local, &bindings[manifest.local_slot(0)]);
+  for (std::size_t d = 0; d < stage.global.size(); ++d) {
+    const std::int64_t global = stage.global[d].evaluate(bindings).value_or(0);
+    if (global % (std::max<std::int64_t>(local[d], 1) * config.rewrite->items[d]) != 0)
+      ends[d] = global;
+  }
+  return ends;
 }
 
 std::optional<Config> default_config(const Manifest& manifest, const DeviceLimits& limits,

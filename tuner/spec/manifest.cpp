@@ -166,9 +166,10 @@ bool Manifest::follows_settings(const Arg& arg) const {
 }
 
 Manifest read_manifest(const Field& root) {
-  root.allow({"name",      "source", "code",  "files",   "entry",       "options", "sizes",
-              "params",    "global", "local", "guarded", "constraints", "args",    "tolerance",
-              "reference", "stages", "cache", "public",  "description", "$schema"});
+  root.allow({"name",        "source",    "code",      "files",   "entry",   "options",
+              "sizes",       "params",    "global",    "local",   "guarded", "constraints",
+              "args",        "tolerance", "reference", "stages",  "cache",   "public",
+              "description", "$schema",   "rewrite",   "captured"});
   Manifest manifest;
   manifest.name = read_name(root["name"]);
   if (const auto options = root.find("options")) {
@@ -196,6 +197,8 @@ Manifest read_manifest(const Field& root) {
   if (const auto cache = root.find("cache"))
     manifest.warm_cache = cache->choice({"cold", "warm"}) == 1;
   manifest.public_source = root.flag("public");
+  manifest.captured = root.flag("captured");
+  if (const auto rewrite = root.find("rewrite")) manifest.rewrite = rewrite->boolean();
   return manifest;
 }
 

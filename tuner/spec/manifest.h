@@ -24,11 +24,19 @@ using Size = std::vector<std::int64_t>;
 /// A work size. Unused dimensions are 1.
 using Extent = std::array<std::int64_t, 3>;
 
+/// A variant of the rewritten source, in which each item does the work of several.
+struct Rewrite {
+  Extent items{1, 1, 1};    ///< per dimension
+  bool contiguous = false;  ///< they are neighbours; otherwise they lie a group's length apart
+  auto operator<=>(const Rewrite&) const = default;
+};
+
 /// One point of a kernel's tuning space.
 struct Config {
   std::vector<std::int64_t> params;  ///< in the manifest's order
   std::optional<Extent> local;       ///< empty: the driver chooses, or the manifest ties it
 
+  std::optional<Rewrite> rewrite = {};  ///< empty: the kernel's own source
   auto operator<=>(const Config&) const = default;
 };
 
@@ -46,6 +54,7 @@ struct Fill {
   Kind kind = Kind::random;
   std::array<Number, 2> range;
   std::string file;
+  bool repeat = false;  ///< a file that is too short starts again
 };
 
 struct Tolerance {
@@ -91,6 +100,8 @@ struct Manifest {
   Config reference;
   bool warm_cache = false;
   bool public_source = false;
+  bool rewrite = true;
+  bool captured = false;     ///< it holds an app's own data
   bool needs_local = false;  ///< some expression uses lx, ly, lz or groups
 
   /// Variables are bound in this order: sizes, params, lx, ly, lz, groups.

@@ -45,11 +45,13 @@ Fill read_fill(const Field& field, ElementType type, const Manifest& manifest) {
     fill.kind = static_cast<Fill::Kind>(field.choice({"random", "zeros", "iota"}));
     return fill;
   }
-  field.allow({"range", "file"});
-  if (field.json().size() != 1) field.reject(R"(give one of "range" and "file")");
+  field.allow({"range", "file", "repeat"});
+  if (field.find("range").has_value() == field.find("file").has_value())
+    field.reject(R"(give one of "range" and "file")");
   if (const auto file = field.find("file")) {
     fill.kind = Fill::Kind::file;
     fill.file = file->text();
+    fill.repeat = field.flag("repeat");
     return fill;
   }
   fill.kind = Fill::Kind::range;

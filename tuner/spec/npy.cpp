@@ -16,7 +16,19 @@ std::string_view entry(std::string_view header, std::string_view key, char open,
   return last == std::string_view::npos ? "?" : header.substr(first + 1, last - first - 1);
 }
 
+std::string description_of(ElementType type) {
+  return fmt::format("{}{}{}", type.scalar_bytes == 1 ? '|' : '<', static_cast<char>(type.kind),
+                     type.scalar_bytes);
+}
+
 }  // namespace
+
+std::string npy_header(ElementType type, std::size_t scalars) {
+  constexpr std::size_t kLength = 118;  // the data then starts at byte 128
+  const std::string entries = fmt::format(
+      "{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}", description_of(type), scalars);
+  return fmt::format("\x93NUMPY\1{0}{1:c}{0}{2:<{3}}\n", '\0', kLength, entries, kLength - 1);
+}
 
 std::string_view npy_data(std::string_view file, std::string_view name, ElementType type) {
   if (file.size() < 12 || !file.starts_with("\x93NUMPY")) {
@@ -28,8 +40,7 @@ std::string_view npy_data(std::string_view file, std::string_view name, ElementT
   const std::string_view header = file.substr(8 + length_bytes, length);
   const std::string_view data = file.substr(8 + length_bytes + header.size());
 
-  const std::string wanted = fmt::format("{}{}{}", type.scalar_bytes == 1 ? '|' : '<',
-                                         static_cast<char>(type.kind), type.scalar_bytes);
+  const std::string wanted = description_of(type);
   if (const auto found = entry(header, "'descr'", '\'', '\''); found != wanted) {
     fail("{} holds {} but the argument is {}; save it with astype(\"{}\")", name, quote(found),
          type.name(), wanted);

@@ -36,10 +36,17 @@ void read_word(const std::string& word, const Aliases& aliases, int depth,
     for (const std::string& part : alias->second) read_word(part, aliases, depth + 1, parameter);
   } else if (plain == "global" || plain == "constant") {
     parameter.kind = Arg::Kind::buffer;
+    parameter.is_global = plain == "global";
+  } else if (word == "*") {
+    ++parameter.stars;
+  } else if (plain == "const") {
+    parameter.is_const = parameter.is_const || parameter.stars == 0;
+  } else if (plain.starts_with("restrict")) {
+    parameter.restricted = true;
   } else if (plain == "local") {
     parameter.kind = Arg::Kind::local;
-  } else if (is_identifier(word) && !plain.starts_with("restrict") && plain != "const" &&
-             plain != "volatile" && plain != "private" && plain != "signed") {
+  } else if (is_identifier(word) && plain != "volatile" && plain != "private" &&
+             plain != "signed") {
     parameter.type_name += (parameter.type_name.empty() ? "" : " ") + word;
   }
 }
@@ -55,20 +62,24 @@ Prototype::Parameter read_parameter(std::vector<std::string> words, const Aliase
   return parameter;
 }
 
-std::vector<Prototype::Parameter> read_parameters(const std::vector<Token>& tokens,
-                                                  std::size_t open, std::size_t close,
-                                                  const Aliases& aliases) {
+std::vector<Prototype::Parameter> parameters_of(const std::vector<Token>& tokens,
+                                                const Outline::Function& function,
+                                                const Aliases& aliases) {
+  const std::size_t close = function.close;
+  std::size_t last_word = 0;
   std::vector<Prototype::Parameter> parameters;
   std::vector<std::string> words;
-  for (std::size_t i = open + 1; i <= close; ++i) {
+  for (std::size_t i = function.name + 2; i <= close; ++i) {
     const std::string& word = tokens[i].text;
     if (i == close || word == ",") {
-      if (words.size() > 1) parameters.push_back(read_parameter(words, aliases));
+      if (words.size() > 1)
+        parameters.emplace_back(read_parameter(words, aliases)).name_token = last_word;
       words.clear();
     } else if (word == "(" || word == "[") {
       i = std::min(closing_bracket(tokens, i), close - 1);
     } else if (word != "__attribute__") {
       words.push_back(word);
+      last_word = i;
     }
   }
   return parameters;
@@ -79,29 +90,20 @@ std::vector<Prototype::Parameter> read_parameters(const std::vector<Token>& toke
 std::vector<Prototype> find_kernels(const std::vector<Token>& tokens) {
   const Aliases aliases = aliases_in(tokens);
   std::vector<Prototype> kernels;
-  bool is_kernel = false;
-  std::size_t open = 0;
-  for (std::size_t i = 0; i < tokens.size(); ++i) {
-    const std::string& word = tokens[i].text;
-    if (word == "#" && tokens[i].starts_line) {
-      i = end_of_line(tokens, i) - 1;
-    } else if (word == "(" && i > 0) {
-      if (tokens[i - 1].text != "__attribute__") open = i;
-      i = closing_bracket(tokens, i);
-    } else if (word == "{" || word == ";") {
-      const std::size_t end = word == "{" ? closing_bracket(tokens, i) : i;
-      if (is_kernel && open != 0 && end != i) {
-        kernels.push_back({tokens[open - 1].text,
-                           read_parameters(tokens, open, closing_bracket(tokens, open), aliases),
-                           {tokens.begin() + static_cast<std::ptrdiff_t>(i),
-                            tokens.begin() + static_cast<std::ptrdiff_t>(end)}});
-      }
-      std::tie(is_kernel, open, i) = std::tuple(false, 0, end);
-    } else {
-      is_kernel = is_kernel || bare(word) == "kernel";
-    }
+  const Outline outline(tokens);
+  for (const Outline::Function& function : outline.functions) {
+    if (!function.is_kernel || !function.is_definition()) continue;
+    kernels.push_back({tokens[function.name].text,
+                       parameters_of(tokens, function, aliases),
+                       {tokens.begin() + static_cast<std::ptrdiff_t>(function.body),
+                        tokens.begin() + static_cast<std::ptrdiff_t>(function.end)}});
   }
   return kernels;
+}
+
+std::vector<Prototype::Parameter> read_parameters(const std::vector<Token>& tokens,
+                                                  const Outline::Function& function) {
+  return parameters_of(tokens, function, aliases_in(tokens));
 }
 
 }  // namespace ndtune

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tuner/spec/manifest.h"
-#include "tuner/spec/tokens.h"
+#include "tuner/spec/outline.h"
 
 namespace ndtune {
 
@@ -16,6 +16,11 @@ struct Prototype {
     std::string type_name;
     std::optional<ElementType> type;  ///< empty for a struct, an image or a macro that is not plain
     Arg::Kind kind = Arg::Kind::scalar;
+    std::size_t name_token = 0;
+    int stars = 0;
+    bool is_global = false;
+    bool is_const = false;
+    bool restricted = false;
   };
 
   std::string name;
@@ -25,5 +30,7 @@ struct Prototype {
 
 /// Follows `typedef` and `#define` where they simply rename a type.
 std::vector<Prototype> find_kernels(const std::vector<Token>& tokens);
+std::vector<Prototype::Parameter> read_parameters(const std::vector<Token>& tokens,
+                                                  const Outline::Function& function);
 
 }  // namespace ndtune

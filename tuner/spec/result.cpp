@@ -10,30 +10,59 @@ const std::vector<std::string>& verdict_names() {
   return names;
 }
 
-}  // namespace
-
-Json write_result(const Result& result, const Manifest& manifest) {
-  Json finalists = Json::array();
-  for (const Finalist& finalist : result.finalists) {
-    Json& json = finalists.emplace_back(write_config(finalist.config, manifest));
+Json write_finalists(const std::vector<Finalist>& finalists, const Manifest& manifest) {
+  Json list = Json::array();
+  for (const Finalist& finalist : finalists) {
+    Json& json = list.emplace_back(write_config(finalist.config, manifest));
     json["time_us"] = finalist.time_us;
     json["own_local_bytes"] = finalist.own_local_bytes;
     json["portable"] = finalist.portable;
   }
+  return list;
+}
+
+std::vector<Finalist> read_finalists(const Field& field, const Manifest& manifest,
+                                     std::size_t least, bool rewritten) {
+  const std::vector<Field> items = field.items(least, 64);
+  std::vector<Finalist> finalists;
+  finalists.reserve(items.size());
+  for (const Field& item : items) {
+    finalists.push_back({.config = read_config(item, manifest),
+                         .time_us = item["time_us"].number(),
+                         .own_local_bytes = item["own_local_bytes"].integer(0, INT32_MAX),
+                         .portable = item.flag("portable")});
+    if (finalists.back().config.rewrite.has_value() != rewritten)
+      item.reject(R"(those with a "rewrite", and no others, belong under "rewritten")");
+  }
+  return finalists;
+}
+
+}  // namespace
+
+Json write_result(const Result& result, const Manifest& manifest) {
   Json unportable = Json::array();
   for (const Config& config : result.unportable)
     unportable.push_back(write_config(config, manifest));
-  return {{"size", write_size(result.size, manifest)},
-          {"verdict", verdict_names()[static_cast<std::size_t>(result.verdict)]},
-          {"warning", result.warning},
-          {"finalists", std::move(finalists)},
-          {"default_time_us", result.default_time_us},
-          {"noise", result.noise},
-          {"driver", result.driver},
-          {"at", format_timestamp(result.at)},
-          {"pinned", result.pinned},
-          {"unportable", std::move(unportable)},
-          {"default_fails", result.default_fails}};
+  Json json = {{"size", write_size(result.size, manifest)},
+               {"verdict", verdict_names()[static_cast<std::size_t>(result.verdict)]},
+               {"warning", result.warning},
+               {"finalists", write_finalists(result.finalists, manifest)},
+               {"default_time_us", result.default_time_us},
+               {"noise", result.noise},
+               {"driver", result.driver},
+               {"at", format_timestamp(result.at)},
+               {"pinned", result.pinned},
+               {"unportable", std::move(unportable)},
+               {"default_fails", result.default_fails}};
+  // Apart from the other finalists, because older client libraries read this too.
+  if (const Rewritten& rewritten = result.rewritten; !rewritten.code_hash.empty()) {
+    json["rewritten"] = {{"code_hash", rewritten.code_hash},
+                         {"wins", rewritten.wins},
+                         {"finalists", write_finalists(rewritten.finalists, manifest)},
+                         {"default_time_us", rewritten.default_time_us},
+                         {"problem", rewritten.problem}};
+  }
+  return json;
 }
 
 Result read_result(const Field& field, const Manifest& manifest) {
@@ -49,12 +78,16 @@ Result read_result(const Field& field, const Manifest& manifest) {
                 .default_fails = field.flag("default_fails")};
   for (const Field& item : field["unportable"].items(0, 64))
     result.unportable.push_back(read_config(item, manifest));
-  for (const Field& item :
-       field["finalists"].items(result.verdict == Result::Verdict::broken ? 0 : 1, 64)) {
-    result.finalists.push_back({.config = read_config(item, manifest),
-                                .time_us = item["time_us"].number(),
-                                .own_local_bytes = item["own_local_bytes"].integer(0, INT32_MAX),
-                                .portable = item.flag("portable")});
+  result.finalists = read_finalists(field["finalists"], manifest,
+                                    result.verdict == Result::Verdict::broken ? 0 : 1, false);
+  if (const auto rewritten = field.find("rewritten")) {
+    const bool wins = rewritten->flag("wins");
+    result.rewritten = {
+        .code_hash = (*rewritten)["code_hash"].text(),
+        .finalists = read_finalists((*rewritten)["finalists"], manifest, wins ? 1 : 0, true),
+        .wins = wins,
+        .default_time_us = (*rewritten)["default_time_us"].number(),
+        .problem = rewritten->text_or("problem", "")};
   }
   return result;
 }

@@ -16,6 +16,15 @@ struct Finalist {
   bool portable = false;             ///< it passed at awkward sizes, so it may be served as nearest
 };
 
+/// What the variants of the rewritten source came to, in a final of their own.
+struct Rewritten {
+  std::string code_hash;            ///< empty if none was tried
+  std::vector<Finalist> finalists;  ///< the best first; empty if none is worth serving
+  bool wins = false;                ///< the best beats the winner of the kernel's own source
+  double default_time_us = 0;
+  std::string problem;  ///< why there is no finalist
+};
+
 /// What tuning found for one kernel version, device model and size.
 struct Result {
   enum class Verdict : std::uint8_t {
@@ -35,6 +44,7 @@ struct Result {
   bool pinned = false;
   std::vector<Config> unportable = {};  ///< these failed at an awkward size
   bool default_fails = false;           ///< and so did the default
+  Rewritten rewritten = {};
 };
 
 Json write_result(const Result& result, const Manifest& manifest);

@@ -4,8 +4,23 @@
 #include <span>
 
 #include "tuner/spec/error.h"
+#include "tuner/spec/launch.h"
 
 namespace ndtune {
+namespace {
+
+Extent read_extent(const Field& field, std::size_t dimensions, std::int64_t most = INT64_MAX) {
+  Extent extent{1, 1, 1};
+  std::ranges::transform(field.items(dimensions, dimensions), extent.begin(),
+                         [&](const Field& item) { return item.integer(1, most); });
+  return extent;
+}
+
+}  // namespace
+
+Json write_extent(const Extent& extent, std::size_t dimensions) {
+  return Size(extent.begin(), extent.begin() + static_cast<std::ptrdiff_t>(dimensions));
+}
 
 Size parse_size(std::string_view text, const Manifest& manifest) {
   if (trim(text).empty()) return manifest.sizes.front();
@@ -69,10 +84,11 @@ Config read_config(const Field& field, const Manifest& manifest) {
   }
   if (const auto local = field.find("local")) {
     if (!manifest.searches_local()) local->reject("the manifest ties the local size; remove this");
-    Extent extent{1, 1, 1};
-    std::ranges::transform(local->items(manifest.dimensions(), manifest.dimensions()),
-                           extent.begin(), [](const Field& item) { return item.integer(1); });
-    config.local = extent;
+    config.local = read_extent(*local, manifest.dimensions());
+  }
+  if (const auto rewrite = field.find("rewrite")) {
+    config.rewrite = {read_extent((*rewrite)["work_per_item"], manifest.dimensions(), 256),
+                      rewrite->flag("contiguous")};
   }
   return config;
 }
@@ -81,13 +97,14 @@ Json write_config(const Config& config, const Manifest& manifest) {
   Json params = Json::object();
   for (std::size_t i = 0; i < config.params.size(); ++i)
     params[manifest.params[i].name] = config.params[i];
-  Json local;
-  if (config.local) {
-    for (const std::int64_t length : std::span(*config.local).first(manifest.dimensions())) {
-      local.push_back(length);
-    }
+  Json json = {
+      {"params", std::move(params)},
+      {"local", config.local ? write_extent(*config.local, manifest.dimensions()) : Json()}};
+  if (const auto& rewrite = config.rewrite) {
+    json["rewrite"] = {{"work_per_item", write_extent(rewrite->items, manifest.dimensions())},
+                       {"contiguous", rewrite->contiguous}};
   }
-  return {{"params", std::move(params)}, {"local", std::move(local)}};
+  return json;
 }
 
 std::string describe_config(const Json& config) {
@@ -95,18 +112,32 @@ std::string describe_config(const Json& config) {
   for (const auto& param : config.at("params").items()) {
     parts.push_back(param.key() + "=" + param.value().dump());
   }
+  if (const auto rewrite = config.find("rewrite"); rewrite != config.end()) {
+    parts.push_back(fmt::format("work={}{}",
+                                fmt::join(rewrite->at("work_per_item").get<Size>(), "x"),
+                                rewrite->at("contiguous") == true ? " contiguous" : ""));
+  }
   if (const Json& local = config.at("local"); !local.is_null()) {
     parts.push_back(fmt::format("local={}", fmt::join(local.get<Size>(), "x")));
   }
   return parts.empty() ? "as written" : fmt::format("{}", fmt::join(parts, " "));
 }
 
-std::string build_options(const Config& config, const Manifest& manifest) {
+std::string build_options(const Config& config, const Manifest& manifest, const Size& size) {
   std::string options = manifest.options;
+  const auto define = [&](std::string_view name, std::int64_t value) {
+    fmt::format_to(std::back_inserter(options), "{}-D{}={}", options.empty() ? "" : " ", name,
+                   value);
+  };
   for (std::size_t i = 0; i < config.params.size(); ++i) {
-    if (!manifest.params[i].compiled) continue;
-    fmt::format_to(std::back_inserter(options), "{}-D{}={}", options.empty() ? "" : " ",
-                   manifest.params[i].name, config.params[i]);
+    if (manifest.params[i].compiled) define(manifest.params[i].name, config.params[i]);
+  }
+  if (!config.rewrite) return options;
+  define("NDTUNE_CONTIGUOUS", config.rewrite->contiguous ? 1 : 0);
+  const Extent ends = guarded_ends(manifest, size, config);
+  for (std::size_t d = 0; d < 3; ++d) {
+    define(fmt::format("NDTUNE_{}", "XYZ"[d]), config.rewrite->items[d]);
+    if (ends[d] != 0) define(fmt::format("NDTUNE_END_{}", "XYZ"[d]), ends[d]);
   }
   return options;
 }

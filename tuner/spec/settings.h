@@ -16,7 +16,10 @@ std::string format_size(const Size& size, const Manifest& manifest);
 Size read_size(const Field& field, const Manifest& manifest);
 Json write_size(const Size& size, const Manifest& manifest);
 
-/// `{"params": {...}, "local": [...]}`. Params that are left out take their defaults.
+Json write_extent(const Extent& extent, std::size_t dimensions);
+
+/// `{"params": {...}, "local": [...]}`, perhaps with `rewrite`. Params that are left out take their
+/// defaults.
 Config read_config(const Field& field, const Manifest& manifest);
 Json write_config(const Config& config, const Manifest& manifest);
 
@@ -24,7 +27,8 @@ Json write_config(const Config& config, const Manifest& manifest);
 std::string describe_config(const Json& config);
 
 /// The options with which a configuration's program is built. Configurations that differ only in
-/// local size or in params that the source never uses share them.
-std::string build_options(const Config& config, const Manifest& manifest);
+/// local size or in params that the source never uses share them, as do all sizes, unless a
+/// rewritten source has `guarded_ends`.
+std::string build_options(const Config& config, const Manifest& manifest, const Size& size);
 
 }  // namespace ndtune

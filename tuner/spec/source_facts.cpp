@@ -84,7 +84,7 @@ std::optional<std::vector<std::string>> SourceFacts::required_group(
   bool named = false;
   for (std::size_t i = 0; i + 1 < tokens_.size() && (!named || attribute == 0); ++i) {
     const std::string& word = tokens_[i].text;
-    if (word == "#" && tokens_[i].starts_line) {
+    if (starts_directive(tokens_[i])) {
       i = end_of_line(tokens_, i) - 1;
     } else if (word == ";" || word == "{" || word == "}") {
       attribute = 0;

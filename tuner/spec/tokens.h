@@ -22,6 +22,8 @@ struct Token {
 /// Punctuators are single characters. Accepts any bytes.
 std::vector<Token> tokenize(std::string_view source);
 
+inline bool starts_directive(const Token& token) { return token.starts_line && token.text == "#"; }
+
 /// The index just past the logical line on which `tokens[first]` stands.
 std::size_t end_of_line(const std::vector<Token>& tokens, std::size_t first);
 

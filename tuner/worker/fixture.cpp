@@ -72,7 +72,7 @@ Fixture::Fixture(Toolkit& toolkit, Programs& programs, const KernelPackage& pack
 }
 
 Fixture::Prepared Fixture::prepare(const Config& config, Programs::Form form) {
-  std::shared_ptr<Program> program = programs_.get(config, form);
+  std::shared_ptr<Program> program = programs_.get(config, size_, form);
   std::string why;
   auto plan =
       plan_launch(manifest_, context_.device.limits, size_, config, program->own_local_bytes, &why);

@@ -87,12 +87,17 @@ void GuardedBuffer::fill_data(const Plan& plan) {
     return;
   }
   const std::string_view stored = npy_data(files_.at(arg_.fill.file), arg_.fill.file, arg_.type);
-  if (stored.size() < bytes(scalars())) {
+  if (stored.size() < bytes(scalars()) && (!arg_.fill.repeat || stored.empty())) {
     throw TrialFailure(Outcome::refused,
                        fmt::format("{} has {} values, and {} needs {} at this size", arg_.fill.file,
                                    stored.size() / bytes(1), arg_.name, scalars()));
   }
   upload(initial_, stored.substr(0, bytes(scalars())));
+  for (std::size_t filled = stored.size(); filled < bytes(scalars()); filled *= 2) {
+    toolkit_.context().queue.enqueueCopyBuffer(initial_, initial_, bytes(front_),
+                                               bytes(front_) + filled,
+                                               std::min(filled, bytes(scalars()) - filled));
+  }
 }
 
 void GuardedBuffer::resize(const Plan& plan) {

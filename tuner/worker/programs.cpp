@@ -45,12 +45,11 @@ std::string with_file_name(std::string log, const std::string& name) {
 
 }  // namespace
 
-Program Programs::build(const Config& config, Form form) const {
+Program Programs::build(const std::string& text, const std::string& options, Form form) const {
   const Manifest& manifest = kernel_.manifest;
-  const std::string source = fmt::format(
-      "{}#line 1 \"{}\"\n{}", form == Form::mirrored ? mirror_prelude(kernel_.source) : "",
-      kMainFile, kernel_.source);
-  const std::string options = build_options(config, manifest);
+  const std::string source =
+      fmt::format("{}#line 1 \"{}\"\n{}",
+                  form == Form::mirrored ? mirror_prelude(kernel_.source) : "", kMainFile, text);
   cl::Program built;
   try {
     built = form == Form::inspected
@@ -81,11 +80,12 @@ Program Programs::build(const Config& config, Form form) const {
   return program;
 }
 
-std::shared_ptr<Program> Programs::get(const Config& config, Form form) {
-  const std::pair key(build_options(config, kernel_.manifest), form == Form::mirrored);
+std::shared_ptr<Program> Programs::get(const Config& config, const Size& size, Form form) {
+  const std::pair key(build_options(config, kernel_.manifest, size), form == Form::mirrored);
   if (const auto found = built_.find(key); found != built_.end()) return found->second;
   if (built_.size() == kMostPrograms) built_.clear();
-  auto program = std::make_shared<Program>(build(config, form));
+  auto program = std::make_shared<Program>(
+      build(config.rewrite ? kernel_.rewriting.code : kernel_.source, key.first, form));
   built_.emplace(key, program);
   return program;
 }

@@ -28,10 +28,10 @@ class Programs {
   Programs(const Compiler& compiler, const Kernel& kernel) : compiler_(compiler), kernel_(kernel) {}
 
   /// Throws TrialFailure if it does not build or its arguments do not fit.
-  std::shared_ptr<Program> get(const Config& config, Form form = Form::plain);
+  std::shared_ptr<Program> get(const Config& config, const Size& size, Form form);
 
  private:
-  [[nodiscard]] Program build(const Config& config, Form form) const;
+  [[nodiscard]] Program build(const std::string& text, const std::string& options, Form form) const;
 
   const Compiler& compiler_;
   const Kernel& kernel_;

@@ -48,11 +48,10 @@ class Session {
     if (op == "unload") {
       unload();
     } else if (op == "build") {
-      programs_->get(config_in(request), form_in(request));
+      programs_->get(config_in(request), size_in(request), form_in(request));
     } else if (op == "establish") {
       fixture_.reset();
-      fixture_ = std::make_unique<Fixture>(toolkit(), *programs_, *package_,
-                                           read_size(request["size"], package_->kernel.manifest),
+      fixture_ = std::make_unique<Fixture>(toolkit(), *programs_, *package_, size_in(request),
                                            config_in(request));
       verdict = fixture_->baseline();
     } else if (op == "warm_up") {
@@ -100,6 +99,10 @@ class Session {
     reply["samples"] =
         fixture_->time(configs, static_cast<std::size_t>(request["rounds"].integer(1)));
     return reply;
+  }
+
+  [[nodiscard]] Size size_in(const Field& request) const {
+    return read_size(request["size"], package_->kernel.manifest);
   }
 
   [[nodiscard]] Config config_in(const Field& request) const {

@@ -1,0 +1,170 @@
+// Rewritten sources against their originals, at random sizes, factors, local sizes and offsets.
+// Buffers have their exact size, so that Oclgrind sees any turn that should not have been taken.
+
+#define CL_HPP_ENABLE_EXCEPTIONS
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#include <gtest/gtest.h>
+
+#include <CL/opencl.hpp>
+#include <numeric>
+#include <random>
+
+#include "tuner/opencl/identify.h"
+#include "tuner/spec/kernel.h"
+#include "tuner/spec/launch.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune::testing {
+namespace {
+
+/// Each kernel takes `in`, `out` and the three lengths, and adds to `out`, so that a turn which is
+/// taken twice shows as well as one that is left out.
+constexpr const char* kSource = R"(
+#define ID(d) (get_global_id(d) - get_global_offset(d))
+#define GLOBAL __global
+#define KERNEL __kernel
+#define WHERE place()
+#define SIZE get_global_size
+
+size_t place(void);  // get_local_id(0), barrier() and } in a comment
+int offsets() { return get_global_offset(0) + 3 * get_global_offset(1) + 5 * get_global_offset(2); }
+size_t place(void) { return (ID(2) * SIZE(1) + ID(1)) * SIZE(0) + ID(0); }
+static int mixed(GLOBAL const int* in, int weight) {
+  int sum = in[WHERE];
+  for (uint d = 0; d < get_work_dim(); ++d) sum = sum * weight + get_global_id(d) + 7 * SIZE(d);
+  return sum;
+}
+
+__kernel void grouped(__global int* in, __global int* out, int nx, int ny, int nz) {
+  __local int tile[4];
+  tile[get_local_id(0)] = mixed(in, 3);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  out[WHERE] += tile[get_local_id(0)];
+}
+
+KERNEL __attribute__((vec_type_hint(int))) void helpers(GLOBAL const int* in, GLOBAL int* out, int nx,
+                                                       int ny, /* depth */ int nz) {
+  __constant int weights[2] = {3, 5};
+  const int helpers = mixed(in, weights[ID(0) % 2]) + offsets();
+  out[WHERE] += helpers;
+}
+
+#if 0
+kernel void returns(global const int* in, global int* out, int nx, int ny, int nz) { out[ID(0)] = 0; }
+#else
+kernel void returns(global const int* in, global int* out, int nx, int ny, int nz)
+{
+  if (ID(0) >= nx || ID(1) >= ny || ID(2) >= nz) return;
+  const size_t i = (ID(2) * ny + ID(1)) * nx + ID(0);
+  in += i;  // parameters start afresh in each turn
+  out += i;
+  for (nx = 0; nx < 5; ++nx) {
+    if (*in % 7 == nx) return;
+#ifdef STEP
+    *out += STEP;
+#endif
+  }
+}
+#endif
+
+// Where both are one buffer, the second read must see the first write.
+__kernel void rereads(__global const int* in, __global int* out, int nx, int ny, int nz) {
+  const size_t i = WHERE;
+  out[i] += in[i] + 1;
+  out[i] += 3 * in[i];
+}
+)";
+
+class Rewritten : public ::testing::Test {
+ protected:
+  struct Shape {
+    Size size;
+    Extent offset{};
+    bool in_place = false;
+  };
+
+  static Kernel kernel_named(const std::string& entry, std::size_t dimensions, bool guarded) {
+    Json manifest = Json::parse(R"({
+      "options": "-DSTEP=2", "sizes": [{"nx": 1, "ny": 1, "nz": 1}], "global": ["nx", "ny", "nz"],
+      "args": [{"name": "out", "type": "int", "count": "nx * ny * nz"}]})");
+    while (manifest["global"].size() > dimensions) manifest["global"].erase(dimensions);
+    manifest.update({{"name", entry}, {"code", kSource}, {"guarded", guarded}});
+    return read_package(Field(manifest, "the test")).kernel;
+  }
+
+  std::vector<int> run(const cl::Program& program, const std::string& entry, const Shape& shape,
+                       const Launch& launch) {
+    std::vector<int> values(static_cast<std::size_t>(shape.size[0] * shape.size[1] * shape.size[2]));
+    std::iota(values.begin(), values.end(), 11);
+    const auto buffer = [&] {
+      return cl::Buffer(context, CL_MEM_COPY_HOST_PTR, 4 * values.size(), values.data());
+    };
+    const cl::Buffer out = buffer();
+    const cl::Buffer in = shape.in_place ? out : buffer();
+    cl::Kernel kernel(program, entry.c_str());
+    kernel.setArg(0, in);
+    kernel.setArg(1, out);
+    for (cl_uint d = 0; d < 3; ++d) kernel.setArg(2 + d, static_cast<cl_int>(shape.size[d]));
+    const auto sizes = [](const Extent& e) { return std::vector<std::size_t>(e.begin(), e.end()); };
+    EXPECT_EQ(clEnqueueNDRangeKernel(queue(), kernel(), static_cast<cl_uint>(launch.dimensions),
+                                     sizes(shape.offset).data(), sizes(launch.global).data(),
+                                     sizes(launch.local.value_or(Extent{1, 1, 1})).data(), 0, nullptr,
+                                     nullptr),
+              CL_SUCCESS);
+    queue.enqueueReadBuffer(out, CL_TRUE, 0, 4 * values.size(), values.data());
+    return values;
+  }
+
+  cl::Program build(const std::string& text, const std::string& options) {
+    cl::Program program(context, text);
+    program.build((options + " -Werror").c_str());
+    return program;
+  }
+
+  std::int64_t draw(std::initializer_list<std::int64_t> values) {
+    return *(values.begin() + random() % values.size());
+  }
+
+  /// `entry` runs from the source in which `rewritten` was rewritten.
+  void expect_same(const std::string& rewritten, const std::string& entry, bool guarded, int cases) {
+    const cl::Program original = build(kSource, "-DSTEP=2");
+    for (int i = 0; i < cases; ++i) {
+      const auto dimensions = static_cast<std::size_t>(1 + i % 3);
+      const Kernel kernel = kernel_named(rewritten, dimensions, guarded);
+      ASSERT_EQ(kernel.rewriting.refusal, "");
+      Shape shape{.size = {1, 1, 1}};
+      Config config{{}, Extent{1, 1, 1}, Rewrite{.contiguous = draw({0, 1}) == 1}};
+      for (std::size_t d = 0; d < dimensions; ++d) {
+        shape.size[d] = draw({1, 2, 7, 8, 13, 16, 24}) * (dimensions == 1 ? draw({4, 5}) : 1);
+        shape.offset[d] = draw({0, 0, 5});
+        (*config.local)[d] = draw({1, 2, 3, 4});
+        config.rewrite->items[d] = draw({1, 1, 2, 3, 4});
+      }
+      SCOPED_TRACE(write_config(config, kernel.manifest).dump() + " at " + Json(shape.size).dump());
+      const Launch plain{dimensions, {shape.size[0], shape.size[1], shape.size[2]}, std::nullopt};
+      const auto plan = plan_launch(kernel.manifest, identify(device()).limits, shape.size, config);
+      ASSERT_TRUE(plan);
+      const cl::Program variant =
+          build(kernel.rewriting.code, build_options(config, kernel.manifest, shape.size));
+      for (const bool in_place : {false, true}) {
+        shape.in_place = in_place;
+        ASSERT_EQ(run(variant, entry, shape, entry == rewritten ? plan->launches.front() : plain),
+                  run(original, entry, shape, plain));
+      }
+    }
+  }
+
+  cl::Context context{CL_DEVICE_TYPE_CPU};
+  cl::Device device = context.getInfo<CL_CONTEXT_DEVICES>().at(0);
+  cl::CommandQueue queue{context, device};
+  std::mt19937 random{static_cast<std::uint32_t>(::testing::GTEST_FLAG(random_seed))};
+};
+
+TEST_F(Rewritten, HelpersAndMacrosSeeTheOriginalIdsAndSizes) { expect_same("helpers", "helpers", false, 6); }
+TEST_F(Rewritten, AReturnEndsOneTurn) { expect_same("returns", "returns", true, 6); }
+TEST_F(Rewritten, OneBufferMayBeBothInputAndOutput) { expect_same("rereads", "rereads", false, 6); }
+TEST_F(Rewritten, OtherKernelsOfTheFileAreAsTheyWere) { expect_same("helpers", "grouped", false, 2); }
+
+}  // namespace
+}  // namespace ndtune::testing

@@ -1,0 +1,122 @@
+#include "tuner/contest.h"
+
+#include <algorithm>
+
+#include "tuner/search/statistics.h"
+
+namespace ndtune {
+namespace {
+
+constexpr ModelSettings kImpatient{.patience = 2.5F, .least_gain = 0.04F};
+constexpr Margins kGpuMargins{0.005, 1.06, 1.1, 0.1, Seconds(0.15)};
+constexpr Margins kCpuMargins{0.02, 1.3, 1.5, 0.5, Seconds(0.6), kImpatient};
+
+constexpr std::size_t kShortlist = 6;
+constexpr double kMostForeignLoad = 0.15;
+
+}  // namespace
+
+Contest::Contest(Rig& on, const Manifest& of, const Device& model, const RunRequest& asked,
+                 Journal& log)
+    : rig(on),
+      manifest(of),
+      device(model),
+      request(asked),
+      journal(log),
+      margins(model.is_cpu() ? kCpuMargins : kGpuMargins),
+      reference(require_default(of, model, asked.size)) {
+  for (const Trial& trial : request.earlier) trials[trial.config] = trial;
+}
+
+const Result* Contest::incumbent() const {
+  return request.incumbent && !request.incumbent->finalists.empty() ? &*request.incumbent : nullptr;
+}
+
+const Trial& Contest::note(const Trial& trial) {
+  journal.record(trial);
+  return trials[trial.config] = trial;
+}
+
+void Contest::search(Strategy& strategy, const Coordinates& coordinates, Seconds least,
+                     Seconds limit, bool exhaustive) {
+  using Clock = std::chrono::steady_clock;
+  const auto after = [begin = Clock::now()](Seconds span) {
+    return begin + std::chrono::duration_cast<Clock::duration>(span);
+  };
+  // Workers wait for each other after a batch, so each gets several trials of unequal cost.
+  const std::size_t batch = rig.width() == 1 ? 1 : rig.width() * (exhaustive ? 9 : 2);
+  explore(rig, strategy, coordinates,
+          {.not_before = after(least), .deadline = after(limit), .batch = batch}, trials, journal);
+}
+
+std::vector<Prior> Contest::priors(const Coordinates& coordinates) const {
+  std::vector<Prior> found;
+  for (const std::vector<Trial>& earlier : request.priors) {
+    if (Prior prior = observations(earlier, coordinates); !prior.empty())
+      found.push_back(std::move(prior));
+  }
+  return found;
+}
+
+std::vector<Config> Contest::shortlist(std::vector<Config> holders, bool rewritten) const {
+  std::vector<const Trial*> fastest;
+  for (const auto& [config, trial] : trials) {
+    if (trial.ok() && config != reference && config.rewrite.has_value() == rewritten)
+      fastest.push_back(&trial);
+  }
+  std::ranges::sort(fastest, {}, &Trial::time_us);
+  for (std::size_t i = 0; i < std::min(fastest.size(), kShortlist); ++i) {
+    if (i < 2 || fastest[i]->time_us < margins.shortlist * fastest[0]->time_us + 1)
+      holders.push_back(fastest[i]->config);
+  }
+  return holders;
+}
+
+std::vector<Contender> Contest::admit(const std::vector<Config>& configs) {
+  std::vector<Contender> contenders;
+  for (const Config& config : configs) {
+    const auto known = trials.find(config);
+    if ((known != trials.end() && !known->second.ok() && config != reference) ||
+        !plan_launch(manifest, device.limits, request.size, config) ||
+        std::ranges::any_of(contenders,
+                            [&](const Contender& c) { return c.trial.config == config; })) {
+      continue;
+    }
+    Trial trial = rig.check(config, Order::natural);
+    if (trial.ok() && known != trials.end()) {
+      trial.time_us = known->second.time_us;
+    } else {
+      note(trial);
+    }
+    if (trial.ok()) contenders.push_back({std::move(trial)});
+  }
+  return contenders;
+}
+
+FinalRules Contest::rules() const {
+  return {.allowance = std::min(margins.allowance, request.budget / 6),
+          .limit = request.budget / 3,
+          .bar = margins.bar};
+}
+
+void Contest::require_load_below_limit(double load) {
+  if (load > kMostForeignLoad)
+    throw Disturbed(fmt::format("other programs are using {:.0f}% of the device", 100 * load));
+}
+
+void Contest::require_quiet(const Final& final, const Contender& winner) const {
+  if (!request.needs_quiet) return;
+  require_load_below_limit(final.foreign_load());
+  const double usual = incumbent() != nullptr ? incumbent()->noise : 0;
+  if (const double noise = spread(winner.samples);
+      !request.accept_slowdown && noise > margins.unsteady + 3 * usual) {
+    throw Disturbed(
+        fmt::format("times vary by {:.0f}%, so other work may be using the device", 100 * noise));
+  }
+}
+
+Finalist finalist_of(const Contender& contender) {
+  return {contender.trial.config, typical(contender.samples), contender.trial.own_local_bytes};
+}
+
+}  // namespace ndtune

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "tuner/exploration.h"
+#include "tuner/final.h"
+#include "tuner/run.h"
+
+namespace ndtune {
+
+/// CPU devices share their cores and caches with everything else, so they get wider margins.
+/// Each of their trials also costs a compilation, so their search gives up sooner.
+struct Margins {
+  double bar;        ///< see FinalRules
+  double shortlist;  ///< how far behind the best a rough time may be, to enter the final
+  double change;     ///< a ratio of times that means that something has changed
+  double unsteady;   ///< a spread of samples that means other work
+  Seconds allowance;
+  ModelSettings search = {};
+};
+
+/// The trials of one run, and the steps that a kernel's own source and its variants both go
+/// through. The references outlive it.
+class Contest {
+ public:
+  /// Throws InputError if the size has no default launch.
+  Contest(Rig& on, const Manifest& of, const Device& model, const RunRequest& asked, Journal& log);
+
+  const Trial& note(const Trial& trial);
+  /// Adds a strategy's trials for at most `limit`. It may not settle within `least`.
+  void search(Strategy& strategy, const Coordinates& coordinates, Seconds least, Seconds limit,
+              bool exhaustive);
+  /// The earlier searches that touch a space.
+  [[nodiscard]] std::vector<Prior> priors(const Coordinates& coordinates) const;
+  /// `holders`, and then the trials of the own or the rewritten source that deserve a final.
+  [[nodiscard]] std::vector<Config> shortlist(std::vector<Config> holders, bool rewritten) const;
+  /// Checks the configurations once more, on the worker that will time them.
+  std::vector<Contender> admit(const std::vector<Config>& configs);
+  [[nodiscard]] FinalRules rules() const;
+  /// Throws Disturbed if the run needs quiet and a final did not have it.
+  void require_quiet(const Final& final, const Contender& winner) const;
+  static void require_load_below_limit(double load);
+  /// The request's, if it has a winner.
+  [[nodiscard]] const Result* incumbent() const;
+
+  Rig& rig;
+  const Manifest& manifest;
+  const Device& device;
+  const RunRequest& request;
+  Journal& journal;
+  const Margins& margins;
+  const Config reference;
+  Trials trials;
+};
+
+Finalist finalist_of(const Contender& contender);
+
+}  // namespace ndtune
