@@ -1,5 +1,9 @@
-"""A program for `ndtune run` whose kernels are all PyOpenCL's. It prints a hash of its results."""
+"""A program for `ndtune run` whose kernels are all PyOpenCL's or CLBlast's. Prints a hash.
 
+Usage: pyopencl_arrays.py gpu|cpu COUNT STEPS [clblast]
+"""
+
+import ctypes
 import hashlib
 import sys
 
@@ -13,10 +17,23 @@ kind, count, steps = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
 queue = cl.CommandQueue(cl.Context([find_device(kind)[1]]))
 random = np.random.default_rng(1)
 x, y = (cl.array.to_device(queue, random.random(count, dtype=np.float32)) for _ in range(2))
-for _ in range(steps):
-    y += x
-    y *= np.float32(0.5)
-    x *= y
-    x += np.float32(0.25)
-y = cl.clmath.sin(y)
-print(hashlib.sha256(y.get().tobytes()).hexdigest(), cl.array.sum(y).get())
+
+if sys.argv[4:] == ["clblast"]:
+    blas = ctypes.CDLL("libclblast.so.1")
+    whole = [ctypes.c_size_t(0), ctypes.c_size_t(1)]
+    xs, ys = ([ctypes.c_void_p(array.base_data.int_ptr), *whole] for array in (x, y))
+    n, half = ctypes.c_size_t(count), ctypes.c_float(0.5)
+    on = [ctypes.byref(ctypes.c_void_p(queue.int_ptr)), None]
+    for _ in range(steps):
+        blas.CLBlastSaxpy(n, half, *xs, *ys, *on)
+        blas.CLBlastSscal(n, half, *ys, *on)
+        blas.CLBlastSswap(n, *xs, *ys, *on)
+else:
+    for _ in range(steps):
+        y += x
+        y *= np.float32(0.5)
+        x *= y
+        x += np.float32(0.25)
+    y = cl.clmath.sin(y)
+    print(cl.array.sum(y).get())
+print(hashlib.sha256(y.get().tobytes()).hexdigest())

@@ -1,6 +1,6 @@
-"""Whole programs under `ndtune run`: their results, their wall time, and the cost of passing through.
+"""Whole programs under `ndtune run`: results, wall time, and the cost of passing through.
 
-CLBlast's clients (Debian: clblast-tests) and clpeak must be on the PATH.
+CLBlast's test programs (Debian: clblast-tests) and clpeak must be on the PATH.
 """
 
 import argparse
@@ -80,15 +80,16 @@ def main() -> None:
     kind, gpu = arguments.kind, arguments.kind == "gpu"
     platform = str(find_device(kind)[0])
     arrays: Command = [sys.executable, ROOT / "bench" / "pyopencl_arrays.py", kind]
-    blast = ["-platform", platform, "-precision", "32", "-no_abbrv", "-runs", "200"]
     programs: dict[str, tuple[Command, Any]] = {
         "advection": (
             [BUILD / "examples" / "advection", *(["512", "20000"] if gpu else ["96", "5000"])],
             str,
         ),
         "pyopencl": ([*arrays, *(["67108864", "1000"] if gpu else ["4194304", "200"])], str),
-        "clblast_client_xaxpy": (["clblast_client_xaxpy", *blast, "-n", "16777216"], None),
-        "clblast_client_xgemm": (["clblast_client_xgemm", *blast, "-m", "256", "-n", "256"], None),
+        "clblast": (
+            [*arrays, *(["67108864", "1000"] if gpu else ["4194304", "200"]), "clblast"],
+            str,
+        ),
         "clblast_test_xaxpy": (["clblast_test_xaxpy", "-platform", platform], verdicts),
         "clpeak": (["clpeak", "-p", platform, "--global-bandwidth", "--compute-sp"], None),
     }

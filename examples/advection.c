@@ -9,10 +9,8 @@
 static const char* source =
     "__kernel void advect(__global const float* q, __global float* next, int n,\n"
     "                     float cx, float cy, float cz) {\n"
-    "  const int i = get_global_id(0), j = get_global_id(1), k = get_global_id(2);\n"
-    "  const int west = i == 0 ? n - 1 : i - 1;\n"
-    "  const int south = j == 0 ? n - 1 : j - 1;\n"
-    "  const int below = k == 0 ? n - 1 : k - 1;\n"
+    "  const size_t i = get_global_id(0), j = get_global_id(1), k = get_global_id(2);\n"
+    "  const size_t west = (i + n - 1) % n, south = (j + n - 1) % n, below = (k + n - 1) % n;\n"
     "  const float here = q[(k * n + j) * n + i];\n"
     "  next[(k * n + j) * n + i] = here - cx * (here - q[(k * n + j) * n + west])\n"
     "                                   - cy * (here - q[(k * n + south) * n + i])\n"

@@ -20,6 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double kLeastShare = 0.02;
+/// After the first few, a site must also take long enough to be worth the wait.
+constexpr std::size_t kAlwaysWorthIt = 3;
+constexpr double kLeastTotalUs = 1e4;
 constexpr std::size_t kMostTuned = 8;
 constexpr std::string_view kMinor = "it takes too little of the time";
 
@@ -37,14 +40,16 @@ std::string reason_in(const fs::path& file) {
 std::vector<Recorded*> choose(std::vector<Recorded>& sites, const Recording& recording,
                               const Json& captures) {
   std::vector<Recorded*> chosen;
-  for (Recorded& site : sites) {
+  for (std::size_t place = 0; Recorded& site : sites) {
+    if (!site.left_alone.empty()) continue;
+    const bool brief = ++place > kAlwaysWorthIt && site.total_us < kLeastTotalUs;
     const auto table = table_of(captures, site);
-    if (!site.left_alone.empty() || (table && is_current(*table))) continue;
+    if (table && is_current(*table)) continue;
     const fs::path declined = recording.folder.declined(site.key());
     const std::string earlier = reason_in(declined);
     if (!earlier.empty() && earlier != kMinor) {
       site.left_alone = earlier;
-    } else if (site.share < kLeastShare) {
+    } else if (site.share < kLeastShare || brief) {
       site.left_alone = kMinor;
       std::ofstream(declined) << kMinor;
     } else if (chosen.size() < kMostTuned && (table || recording.manifest_of(site))) {

@@ -31,7 +31,9 @@ bool Call::flag(const std::string& key, bool fallback) const {
 std::shared_ptr<const ResultTable> Call::table() const {
   const std::string kernel = required("kernel");
   service.offer_bundled(kernel);
-  return service.catalog().table(kernel, text("device"));
+  auto found = service.catalog().table(kernel, text("device"));
+  require_right_to(found->kernel());
+  return found;
 }
 
 void Call::require_right_to(const Kernel& kernel) const {

@@ -21,7 +21,7 @@ struct Call {
   [[nodiscard]] std::int64_t page_size() const { return integer("limit", 100, 1000); }
   /// The results that `kernel` and `device` name.
   [[nodiscard]] std::shared_ptr<const ResultTable> table() const;
-  /// The manifest of a captured kernel holds the app's arguments, so it needs the token.
+  /// The manifest and warnings of a captured kernel hold the app's data, so they need the token.
   void require_right_to(const Kernel& kernel) const;
   [[nodiscard]] Json body() const { return parse_json(request.body, "the request"); }
 

@@ -26,13 +26,13 @@ Json write_trial(const Trial& trial, const Manifest& manifest) {
   return json;
 }
 
-Json write_job(const Job& job, const Manifest& manifest) {
+Json write_job(const Call& call, const Job& job, const Manifest& manifest) {
   Json json = {{"id", job.id},
                {"kernel", manifest.name},
                {"version", job.version},
                {"device", job.device},
                {"state", job_state_names()[static_cast<std::size_t>(job.state)]},
-               {"message", job.message}};
+               {"message", call.has_token || !manifest.captured ? job.message : ""}};
   json.update(write_job_request(job.request));
   json.erase("retry");
   for (std::size_t i = 0; i < job.request.sizes.size(); ++i)
@@ -62,7 +62,7 @@ Json write_run(const Call& call, const Job& job, const ResultTable& table, std::
     return run;
   });
   const Result* result = table.find(size);
-  const bool answered = index < job.sizes_done && result != nullptr && !result->finalists.empty();
+  const bool answered = (call.has_token || !manifest.captured) && index < job.sizes_done && result != nullptr && !result->finalists.empty();
   json["answer"] = answered ? table.write_answer(table.answer(size)) : Json();
   if (!answered) return json;
   const Answer variant = table.answer(size, table.kernel().rewriting.hash);
@@ -78,7 +78,7 @@ Response describe_job(const Call& call, const Job& job, const std::string& phase
                       int status = 200) {
   Catalog& catalog = call.service.catalog();
   const auto table = catalog.table(catalog.version(job.version), catalog.device(job.device));
-  Json json = write_job(job, table->kernel().manifest);
+  Json json = write_job(call, job, table->kernel().manifest);
   json["phase"] = phase;
   json["runs"] = Json::array();
   for (std::size_t i = 0; i <= job.sizes_done && i < job.request.sizes.size(); ++i) {
@@ -107,7 +107,7 @@ Response get_jobs(const Call& call) {
   for (const Job& job : jobs) {
     auto& kernel = kernels[job.version];
     if (!kernel) kernel = call.service.catalog().version(job.version);
-    list.push_back(write_job(job, kernel->manifest));
+    list.push_back(write_job(call, job, kernel->manifest));
   }
   return reply(list);
 }

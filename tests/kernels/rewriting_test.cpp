@@ -95,7 +95,8 @@ class Rewritten : public ::testing::Test {
 
   std::vector<int> run(const cl::Program& program, const std::string& entry, const Shape& shape,
                        const Launch& launch) {
-    std::vector<int> values(static_cast<std::size_t>(shape.size[0] * shape.size[1] * shape.size[2]));
+    std::vector<int> values(
+        static_cast<std::size_t>(shape.size[0] * shape.size[1] * shape.size[2]));
     std::iota(values.begin(), values.end(), 11);
     const auto buffer = [&] {
       return cl::Buffer(context, CL_MEM_COPY_HOST_PTR, 4 * values.size(), values.data());
@@ -109,8 +110,8 @@ class Rewritten : public ::testing::Test {
     const auto sizes = [](const Extent& e) { return std::vector<std::size_t>(e.begin(), e.end()); };
     EXPECT_EQ(clEnqueueNDRangeKernel(queue(), kernel(), static_cast<cl_uint>(launch.dimensions),
                                      sizes(shape.offset).data(), sizes(launch.global).data(),
-                                     sizes(launch.local.value_or(Extent{1, 1, 1})).data(), 0, nullptr,
-                                     nullptr),
+                                     sizes(launch.local.value_or(Extent{1, 1, 1})).data(), 0,
+                                     nullptr, nullptr),
               CL_SUCCESS);
     queue.enqueueReadBuffer(out, CL_TRUE, 0, 4 * values.size(), values.data());
     return values;
@@ -127,7 +128,8 @@ class Rewritten : public ::testing::Test {
   }
 
   /// `entry` runs from the source in which `rewritten` was rewritten.
-  void expect_same(const std::string& rewritten, const std::string& entry, bool guarded, int cases) {
+  void expect_same(const std::string& rewritten, const std::string& entry, bool guarded,
+                   int cases) {
     const cl::Program original = build(kSource, "-DSTEP=2");
     for (int i = 0; i < cases; ++i) {
       const auto dimensions = static_cast<std::size_t>(1 + i % 3);
@@ -161,10 +163,14 @@ class Rewritten : public ::testing::Test {
   std::mt19937 random{static_cast<std::uint32_t>(::testing::GTEST_FLAG(random_seed))};
 };
 
-TEST_F(Rewritten, HelpersAndMacrosSeeTheOriginalIdsAndSizes) { expect_same("helpers", "helpers", false, 6); }
+TEST_F(Rewritten, HelpersAndMacrosSeeTheOriginalIdsAndSizes) {
+  expect_same("helpers", "helpers", false, 6);
+}
 TEST_F(Rewritten, AReturnEndsOneTurn) { expect_same("returns", "returns", true, 6); }
 TEST_F(Rewritten, OneBufferMayBeBothInputAndOutput) { expect_same("rereads", "rereads", false, 6); }
-TEST_F(Rewritten, OtherKernelsOfTheFileAreAsTheyWere) { expect_same("helpers", "grouped", false, 2); }
+TEST_F(Rewritten, OtherKernelsOfTheFileAreAsTheyWere) {
+  expect_same("helpers", "grouped", false, 2);
+}
 
 }  // namespace
 }  // namespace ndtune::testing

@@ -2,9 +2,12 @@
 //   SHIM_GPU          its devices claim to be GPUs
 //   SHIM_DRIVER_FILE  the driver's version is this file's first word
 //   SHIM_REFUSE       launches with this local size along x are refused
+//   SHIM_DISPATCH     they are refused in the driver's own table, where the interposer calls it
 
-#include <CL/cl.h>
+#include <CL/cl_icd.h>
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -24,6 +27,24 @@ cl_int give(const void* data, size_t size, void* value, size_t* size_out) {
   return CL_SUCCESS;
 }
 
+bool is_refused(const size_t* local) {
+  const char* refused = secure_getenv("SHIM_REFUSE");
+  return refused != nullptr && local != nullptr && std::to_string(local[0]) == refused;
+}
+
+void refuse_in_driver(cl_device_id device) {
+  auto& entry = (*reinterpret_cast<cl_icd_dispatch**>(device))->clEnqueueNDRangeKernel;
+  static const auto own = entry;
+  const auto page = static_cast<std::size_t>(getpagesize());
+  mprotect(reinterpret_cast<char*>(&entry) - reinterpret_cast<std::uintptr_t>(&entry) % page, page,
+           PROT_READ | PROT_WRITE);
+  entry = [](auto queue, auto kernel, auto dimensions, auto offset, auto global, auto local,
+             auto... events) {
+    return is_refused(local) ? CL_OUT_OF_RESOURCES
+                             : own(queue, kernel, dimensions, offset, global, local, events...);
+  };
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -31,6 +52,7 @@ extern "C" __attribute__((visibility("default"))) cl_int clGetDeviceInfo(cl_devi
                                                                          cl_device_info name,
                                                                          size_t room, void* value,
                                                                          size_t* size) {
+  if (secure_getenv("SHIM_DISPATCH") != nullptr) refuse_in_driver(device);
   if (name == CL_DEVICE_TYPE && secure_getenv("SHIM_GPU") != nullptr) {
     const cl_device_type type = CL_DEVICE_TYPE_GPU;
     return give(&type, sizeof type, value, size);
@@ -48,9 +70,7 @@ extern "C" __attribute__((visibility("default"))) cl_int
 clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                        const size_t* offset, const size_t* global, const size_t* local,
                        cl_uint waits, const cl_event* wait_list, cl_event* event) {
-  const char* refused = secure_getenv("SHIM_REFUSE");
-  if (refused != nullptr && local != nullptr && std::to_string(local[0]) == refused)
-    return CL_OUT_OF_RESOURCES;
+  if (is_refused(local)) return CL_OUT_OF_RESOURCES;
   return real<decltype(clEnqueueNDRangeKernel)>("clEnqueueNDRangeKernel")(
       queue, kernel, dimensions, offset, global, local, waits, wait_list, event);
 }

@@ -9,7 +9,8 @@
 namespace ndtune::testing {
 namespace {
 
-constexpr const char* kPlain = "__kernel void k(__global float* out, uint n) { out[get_global_id(0)] = n; }";
+constexpr const char* kPlain =
+    "__kernel void k(__global float* out, uint n) { out[get_global_id(0)] = n; }";
 
 Kernel plain_kernel(const std::string& code = kPlain, const std::string& patch = "{}") {
   Json changes = {{"code", code}, {"params", nullptr}, {"global", {"n"}}, {"guarded", false}};
@@ -18,23 +19,30 @@ Kernel plain_kernel(const std::string& code = kPlain, const std::string& patch =
 }
 
 /// Why a kernel with this before it, and this in its body, is left.
-std::string refusal(const std::string& before, const std::string& body, const std::string& patch = "{}") {
-  return plain_kernel(before + "\n__kernel void k(__global float* out, uint n) { out[get_global_id(0)] = 1;\n" +
-                      body + "\n}", patch).rewriting.refusal;
+std::string refusal(const std::string& before, const std::string& body,
+                    const std::string& patch = "{}") {
+  return plain_kernel(
+             before +
+                 "\n__kernel void k(__global float* out, uint n) { out[get_global_id(0)] = 1;\n" +
+                 body + "\n}",
+             patch)
+      .rewriting.refusal;
 }
 
 TEST(Rewriter, LeavesAKernelThatDependsOnItsGroupOrOrder) {
   for (const char* use : {"barrier(0)", "get_local_id(0)", "get_group_id(0)", "get_local_size(0)",
-                          "get_num_groups(0)", "sub_group_reduce_add(1)", "get_sub_group_local_id()",
-                          "work_group_all(1)", "__local int a"}) {
+                          "get_num_groups(0)", "sub_group_reduce_add(1)",
+                          "get_sub_group_local_id()", "work_group_all(1)", "__local int a"}) {
     EXPECT_THAT(refusal("", std::string(use) + ";"), HasSubstr("depends on its group")) << use;
   }
-  for (const char* use : {"atomic_inc(out)", "atom_add(out, 1)", "volatile int a", "printf(\"\")", "mem_fence(0)"})
+  for (const char* use :
+       {"atomic_inc(out)", "atom_add(out, 1)", "volatile int a", "printf(\"\")", "mem_fence(0)"})
     EXPECT_THAT(refusal("", std::string(use) + ";"), HasSubstr("order of its items")) << use;
 }
 
 TEST(Rewriter, FindsGroupsBehindHelpersMacrosAndOptions) {
-  const auto expect_found = [](const std::string& before, const std::string& body, const std::string& patch = "{}") {
+  const auto expect_found = [](const std::string& before, const std::string& body,
+                               const std::string& patch = "{}") {
     EXPECT_THAT(refusal(before, body, patch), HasSubstr("get_local_id")) << before << body;
   };
   expect_found("int f() { return get_local_id(0); }\nint g() { return f(); }", "g();");
@@ -53,16 +61,20 @@ TEST(Rewriter, FindsGroupsBehindHelpersMacrosAndOptions) {
 TEST(Rewriter, LeavesWhatItCannotRead) {
   EXPECT_THAT(refusal("#define ID(x) get_##x##_id(0)", "ID(local);"), Not(""));
   EXPECT_THAT(refusal("#define OPEN {\n#define CLOSE }", "OPEN CLOSE"), HasSubstr("bracket open"));
-  EXPECT_THAT(refusal("", "#if A\nif (n) {\n#else\nif (!n) {\n#endif\n}"), HasSubstr("bracket open"));
+  EXPECT_THAT(refusal("", "#if A\nif (n) {\n#else\nif (!n) {\n#endif\n}"),
+              HasSubstr("bracket open"));
   EXPECT_THAT(refusal("", "asm(\"\");"), HasSubstr("asm"));
   EXPECT_THAT(refusal("#define get_global_id(d) 0", ""), HasSubstr("redefines"));
   EXPECT_THAT(refusal("", "int ndtune_turn;"), HasSubstr("ndtune_"));
-  EXPECT_THAT(refusal("__kernel void other(__global float* o) { o[get_global_id(0)] = 1; }", "other(out);"),
-              HasSubstr("a call of a kernel"));
-  EXPECT_EQ(plain_kernel(std::string(kPlain) + "kernel void outer(global float* o) { k(o, 1); }").rewriting.refusal,
+  EXPECT_THAT(
+      refusal("__kernel void other(__global float* o) { o[get_global_id(0)] = 1; }", "other(out);"),
+      HasSubstr("a call of a kernel"));
+  EXPECT_EQ(plain_kernel(std::string(kPlain) + "kernel void outer(global float* o) { k(o, 1); }")
+                .rewriting.refusal,
             "another kernel calls it");
   EXPECT_THAT(refusal("", "", R"({"rewrite": false})"), HasSubstr("manifest"));
-  EXPECT_THAT(refusal("", "", R"({"params": {"W": [1, 2]}, "global": ["n / W"]})"), HasSubstr("own params"));
+  EXPECT_THAT(refusal("", "", R"({"params": {"W": [1, 2]}, "global": ["n / W"]})"),
+              HasSubstr("own params"));
 }
 
 TEST(Rewriter, IsNotPutOffByWhatTheKernelNeverReaches) {
@@ -74,9 +86,11 @@ TEST(Rewriter, IsNotPutOffByWhatTheKernelNeverReaches) {
 
 RC_GTEST_PROP(Rewriter, TakesAnyText, ()) {
   const auto words = *rc::gen::container<std::vector<std::string>>(rc::gen::element<std::string>(
-      kPlain, "kernel", "void", "k", "f", "(", ")", "{", "}", ";", ",", "*", "=", "\n#define", "\n#if", "\n#endif",
-      "\n", "get_global_id", "__attribute__", "constant", "[", "]", "/*", "\""));
-  const Rewriting rewriting = rewrite_kernel(plain_kernel().manifest, fmt::format("{}", fmt::join(words, " ")));
+      kPlain, "kernel", "void", "k", "f", "(", ")", "{", "}", ";", ",", "*", "=", "\n#define",
+      "\n#if", "\n#endif", "\n", "get_global_id", "__attribute__", "constant", "[", "]", "/*",
+      "\""));
+  const Rewriting rewriting =
+      rewrite_kernel(plain_kernel().manifest, fmt::format("{}", fmt::join(words, " ")));
   RC_ASSERT(rewriting.code.empty() != rewriting.refusal.empty());
 }
 
@@ -86,7 +100,8 @@ RC_GTEST_PROP(Rewriter, AVariantCoversAnySizeAndGuardsWhatItPads, ()) {
   const std::int64_t local = *rc::gen::inRange(1, 1025);
   const std::int64_t factor = *rc::gen::inRange(1, 17);
   const Config variant{{}, Extent{local, 1, 1}, Rewrite{{factor, 1, 1}}};
-  const std::int64_t global = plan_launch(manifest, a_gpu().limits, size, variant)->launches[0].global[0];
+  const std::int64_t global =
+      plan_launch(manifest, a_gpu().limits, size, variant)->launches[0].global[0];
   RC_ASSERT(global % local == 0);
   RC_ASSERT(global * factor >= size[0] && (global - local) * factor < size[0]);
   RC_ASSERT(guarded_ends(manifest, size, variant)[0] == (global * factor > size[0] ? size[0] : 0));
@@ -123,7 +138,8 @@ TEST_F(Variants, AreServedOnlyToThoseWhoHaveTheVerifiedCode) {
   EXPECT_EQ(table.write_answer(answer)["code"], kernel->rewriting.code);
   EXPECT_FALSE(table.answer({4096}).config.rewrite);
   EXPECT_FALSE(table.answer({4096}, "another").config.rewrite);
-  EXPECT_THAT(table.write_answer(table.answer({4099}, hash))["options"].get<std::string>(), HasSubstr("-DNDTUNE_END_X=4099"));
+  EXPECT_THAT(table.write_answer(table.answer({4099}, hash))["options"].get<std::string>(),
+              HasSubstr("-DNDTUNE_END_X=4099"));
 }
 
 TEST_F(Variants, ThatAreSlowerServeOnlySizesThatNeedPadding) {
@@ -135,7 +151,9 @@ TEST_F(Variants, ThatAreSlowerServeOnlySizesThatNeedPadding) {
 }
 
 TEST_F(Variants, ThatAreWrongAreNeverServed) {
-  rig.outcome = [](const Config& c, const Size&, Order) { return c.rewrite ? Outcome::wrong : Outcome::ok; };
+  rig.outcome = [](const Config& c, const Size&, Order) {
+    return c.rewrite ? Outcome::wrong : Outcome::ok;
+  };
   const ResultTable table = go();
   EXPECT_TRUE(table.answer({4096}, hash).verified);
   EXPECT_EQ(table.why_unrewritten(table.answer({4096}, hash)), "its variants failed as wrong");

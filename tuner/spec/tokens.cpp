@@ -11,8 +11,8 @@ bool is_word(char c) {
   return std::isalnum(byte) != 0 || c == '_' || c == '$' || byte >= 0x80;
 }
 
-/// Reads characters with line splices removed. Trigraphs count where they spell `#` or `\`,
-/// since those two could hide a directive.
+/// Reads characters with line splices removed. Trigraphs count where they spell `#`, `\` or a
+/// bracket, since those could hide a directive or a function.
 class Reader {
  public:
   explicit Reader(std::string_view source) : source_(source) { skip_splices(); }
@@ -23,8 +23,10 @@ class Reader {
     if (done()) return '\0';
     if (source_[at_] != '?') return source_[at_];
     const std::string_view three = source_.substr(at_, 3);
-    if (three == "?\?=") return '#';
-    return three == "?\?/" ? '\\' : '?';
+    const auto which = three.size() == 3 && three[1] == '?'
+                           ? std::string_view("=/<>()").find(three[2])
+                           : std::string_view::npos;
+    return which == std::string_view::npos ? '?' : "#\\{}[]"[which];
   }
   char next() {
     const char c = peek();
@@ -86,8 +88,10 @@ void read_rest(Reader& in, Token& token) {
       if (c == first) break;
       if (c == '\\' && in.peek() != '\n') token.text += in.next();
     }
-  } else if (first == '%' && in.take(':')) {
-    token.text.front() = '#';
+  } else {
+    for (const std::string_view digraph : {"%:#", "<%{", "%>}", "<:[", ":>]"}) {
+      if (token.text[0] == digraph[0] && in.take(digraph[1])) token.text[0] = digraph[2];
+    }
   }
 }
 

@@ -12,7 +12,7 @@ struct Token {
   enum class Kind : std::uint8_t { identifier, number, literal, punctuator };
 
   Kind kind = Kind::punctuator;
-  std::string text;       ///< with spliced lines joined, and any spelling of `#` as "#"
+  std::string text;       ///< with spliced lines joined, and no digraphs
   std::size_t begin = 0;  ///< the range in the source
   std::size_t end = 0;
   bool starts_line = false;  ///< the first of its logical line, so a `#` here is a directive
