@@ -8,6 +8,7 @@
 
 #include "client/remote/bounded_stream.h"
 #include "server/http/api.h"
+#include "server/http/web_page.h"
 
 namespace ndtune {
 namespace {
@@ -46,7 +47,27 @@ Request request_of(const httplib::Request& wire) {
           .if_none_match = wire.get_header_value("If-None-Match")};
 }
 
+/// Keeps other sites from framing a reply, or from loading it as a script, a style or an image.
+void shield(const Response& response, httplib::Response& wire) {
+  const bool page = response.content_type == kPageType;
+  wire.headers.emplace("Content-Security-Policy",
+                       page ? dashboard_policy() : "default-src 'none'; frame-ancestors 'none'");
+  wire.headers.emplace("X-Content-Type-Options", "nosniff");
+  wire.headers.emplace("Cross-Origin-Resource-Policy", "same-origin");
+  if (page) wire.headers.emplace("X-Frame-Options", "DENY");
+}
+
+/// An image or a link on another site sends no Origin, yet its lookups would count as demand.
+/// Only a link to the dashboard is let through.
+bool is_from_another_site(const httplib::Request& wire, const std::string& authority) {
+  if (wire.has_header("Origin"))
+    return !lowercase(wire.get_header_value("Origin")).ends_with("://" + authority);
+  const std::string site = wire.get_header_value("Sec-Fetch-Site");
+  return (site == "cross-site" || site == "same-site") && wire.path != "/";
+}
+
 void deliver(Response response, httplib::Response& wire) {
+  shield(response, wire);
   wire.status = response.status;
   wire.body = std::move(response.body);
   wire.headers.emplace("Content-Type", std::move(response.content_type));
@@ -140,10 +161,8 @@ class HttpFront::Server : public httplib::Server {
           403, fmt::format("the daemon does not answer to the name {}; start it with --host-name",
                            quote(host)));
     }
-    if (wire.has_header("Origin") &&
-        !lowercase(wire.get_header_value("Origin")).ends_with("://" + authority)) {
+    if (is_from_another_site(wire, authority))
       return problem(403, "pages from other sites may not call the daemon");
-    }
     return std::nullopt;
   }
 

@@ -26,11 +26,19 @@ void TrialRows::unmark(Sql& sql, const Config& config) const {
 }
 
 void TrialRows::save(Sql& sql, const Trial& trial) const {
+  if (!elapsed_before_) {
+    auto row =
+        select(sql, "SELECT max(elapsed) FROM trials WHERE job = ? AND size = ?", job_, size_);
+    row.executeStep();
+    elapsed_before_ = Seconds(row.getColumn(0).getDouble());
+  }
+  const Seconds elapsed = *elapsed_before_ + (std::chrono::steady_clock::now() - start_);
   execute(sql,
-          "INSERT INTO trials VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
-          "ON CONFLICT DO UPDATE SET outcome = ?4, time_us = ?5, own_local_bytes = ?6, detail = ?7",
+          "INSERT INTO trials VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) "
+          "ON CONFLICT DO UPDATE SET outcome = ?4, time_us = ?5, own_local_bytes = ?6, "
+          "detail = ?7, elapsed = iif(outcome IS NULL, ?8, elapsed)",
           job_, size_, key(trial.config), outcome_name(trial.outcome), trial.time_us,
-          trial.own_local_bytes, trial.detail);
+          trial.own_local_bytes, trial.detail, elapsed.count());
 }
 
 std::vector<Trial> TrialRows::where(Sql& sql, const std::string& rest) const {
@@ -52,6 +60,26 @@ std::vector<Trial> TrialRows::where(Sql& sql, const std::string& rest) const {
 
 std::vector<Trial> TrialRows::load(Sql& sql, std::int64_t offset, std::int64_t limit) const {
   return where(sql, fmt::format("ORDER BY rowid LIMIT {} OFFSET {}", limit, offset));
+}
+
+Json TrialRows::timeline(Sql& sql, std::int64_t offset, std::int64_t limit,
+                         bool with_detail) const {
+  Json list = Json::array();
+  auto row = select(sql, R"(
+    SELECT config, outcome, time_us, round(elapsed, 4), iif(?5, detail, '') FROM trials
+      WHERE rowid IN (SELECT rowid FROM trials WHERE job = ?1 AND size = ?2 AND outcome IS NOT NULL
+                        ORDER BY rowid LIMIT ?3 OFFSET ?4)
+      ORDER BY rowid)",
+                    job_, size_, limit, offset, with_detail ? 1 : 0);
+  while (row.executeStep()) {
+    Json& json = list.emplace_back(json_column(row, 0));
+    json["outcome"] = row.getColumn(1).getString();
+    if (json["outcome"] == outcome_name(Outcome::ok))
+      json["time_us"] = row.getColumn(2).getDouble();
+    if (!row.isColumnNull(3)) json["elapsed"] = row.getColumn(3).getDouble();
+    if (row.getColumn(4).getBytes() > 0) json["detail"] = row.getColumn(4).getString();
+  }
+  return list;
 }
 
 std::vector<Trial> TrialRows::first_failures(Sql& sql) const {
