@@ -46,9 +46,11 @@ function latestOnly(load, show) {
   };
 }
 
+/** Good news goes by itself. */
 function notify(text, tone = 'good') {
-  const notice = document.getElementById('notice');
-  fill(notice, text && el('p', {class: tone}, el('span', {}, text), button('Dismiss', () => notify(''))));
+  const message = el('p', {class: tone}, el('span', {}, text), button('Dismiss', () => notify('')));
+  fill(document.getElementById('notice'), text && message);
+  if (tone === 'good') setTimeout(() => message.remove(), 6000);
 }
 
 /** Shows a failure instead of losing it in the console. */

@@ -57,7 +57,7 @@ class JobsPanel {
   #table(jobs) {
     const tones = {running: 'info', done: 'good', failed: 'bad'};
     return table([
-      ['Job', (job) => [el('span', {class: 'muted'}, `${job.id} `),
+      ['Job', (job) => [el('span', {class: 'muted'}, `${job.id}\u00a0`),
         el('a', {href: kernelLink(job.kernel, job.device), 'data-key': `job ${job.id}`}, job.kernel)], 'title'],
       ['Device', (job) => this.app.deviceName(job.device), 'long'],
       ['Reason', (job) => job.reason],

@@ -56,7 +56,7 @@ class KernelView {
         () => [this.#title(), kernel.description && muted(kernel.description), this.#untuned(kernel)]);
     fillIfChanged(this.#results, [kernel.total, kernel.results.map(({result}) => result), subject, head?.stale],
         () => kernel.total > 1 && this.#list(kernel, subject));
-    fillIfChanged(this.#summary, [head, token], () => head && this.#describe(subject, head));
+    fillIfChanged(this.#summary, [head, token, this.app.devices], () => head && this.#describe(subject, head));
     fillIfChanged(this.#usage, head?.answer ?? null, () => head?.answer && usageCard(this.app, head));
     if (search || !head) {
       this.#searchView = search && new SearchView(this.app, kernel, search);
@@ -76,13 +76,14 @@ class KernelView {
 
   async #load() {
     const {source} = this.app;
+    const {place} = this;
     const kernel = await source.kernel(this.name, {offset: this.#offset, limit: RESULTS_PER_PAGE});
-    const {device, size} = this.place;
-    const chosen = device && size ? this.place : (await this.#firstOn(device)) ?? kernel.results[0];
+    const chosen =
+        place.device && place.size ? place : await this.#firstOn(place.device) || kernel.results[0];
     if (!chosen) return {kernel};
     // Turning the list's page must not change the choice.
-    this.place = {device: chosen.device, size: chosen.size};
-    const subject = {kernel: this.name, ...this.place};
+    const subject = {kernel: this.name, device: chosen.device, size: chosen.size};
+    Object.assign(place, subject);
     const head = await source.searchHead(subject);
     const current = this.#pictureKey(subject, head) === this.#drawn;
     return {kernel, subject, head, search: current ? null : await source.search(subject)};
@@ -132,7 +133,8 @@ class KernelView {
       return result.pinned ? 'Retunes may replace the winner again.' : 'The winner stays through retunes.';
     };
     const controls = [
-      tuneAction(app, 'Retune', {kernel: this.name, device: subject.device, sizes: [subject.size]}),
+      app.devices.some(({id, present}) => present && id === subject.device) &&
+          tuneAction(app, 'Retune', {kernel: this.name, device: subject.device, sizes: [subject.size]}),
       result.finalists.length > 0 && action(app, result.pinned ? 'Unpin' : 'Pin', pin, 'pin'),
     ];
     return card(`${subject.size} on ${app.deviceName(subject.device)}`, controls,

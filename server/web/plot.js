@@ -11,12 +11,21 @@ function mark(kind, x, y, scale = 1) {
   return svg('path', {class: `mark ${kind}`, d: MARKS[kind].path, transform: `translate(${x} ${y}) scale(${scale})`});
 }
 
+function hasMark(trials, kind) {
+  return trials.some((trial) => trial.marks.includes(kind));
+}
+
+/** Whether it is the default or a winner. */
+function rolesOf(trial) {
+  return trial.marks.filter((kind) => kind !== 'failed');
+}
+
 function legendItem(shape, label) {
   return el('li', {}, svg('svg', {width: 18, height: 18, 'aria-hidden': 'true'}, shape), label);
 }
 
 function markLegend(trials) {
-  return Object.entries(MARKS).filter(([kind]) => trials.some((trial) => trial.marks.includes(kind)))
+  return Object.entries(MARKS).filter(([kind]) => hasMark(trials, kind))
       .map(([kind, {label}]) => legendItem(mark(kind, 9, 9), label));
 }
 

@@ -17,12 +17,14 @@ function heatCard(trials, workParams, choose) {
   // Where the local size is all that varies, its second dimension makes the rows.
   const rows = [...works, ...columns.slice(3)];
   const onlyLocal = works.length === 1 && columns.length > 1;
-  let across = columns.length > 1 && bands(trials, columns[0], MOST_COLUMNS).merged ? 1 : 0;
+  const crowded = bands(trials, columns[0], columnsThatFit(innerWidth - 100)).merged;
+  let across = columns.length > 1 && crowded ? 1 : 0;
   let up = 0;
   if (onlyLocal) [across, up] = [2, 1];
 
   const picture = el('div');
-  const draw = () => fill(picture, heatMap(trials, columns[across], rows[up], choose));
+  const draw = () =>
+      fill(picture, responsive((room) => heatMap(trials, columns[across], rows[up], room, choose)));
   const control = (label, axes, chosen, set) => axes.length > 1 &&
       chooser(label, axes.map(({name}) => name), chosen, (i) => {
         set(i);

@@ -4,22 +4,28 @@ function shellWord(text) {
   return /^[\w.:,=/-]+$/.test(text) ? text : `'${text.replaceAll('\'', '\'\\\'\'')}'`;
 }
 
-/** Octal escapes end after three digits, whatever follows. An escaped "?" starts no trigraph. */
+/** In plain ASCII. An octal escape ends after three digits, whatever follows; "?" could be a trigraph. */
 function cString(text) {
-  const octal = (c) => `\\${c.charCodeAt(0).toString(8).padStart(3, '0')}`;
-  return `"${text.replace(/["\\?]/g, '\\$&').replace(/[\0-\x1f\x7f]/g, octal)}"`;
+  const show = (byte) => {
+    const c = String.fromCharCode(byte);
+    return /[ -~]/.test(c) && !'"\\?'.includes(c) ? c : `\\${byte.toString(8).padStart(3, '0')}`;
+  };
+  return `"${Array.from(new TextEncoder().encode(text), show).join('')}"`;
 }
 
-function librarySnippet({kernel, size}) {
+function librarySnippet({kernel, size, launches}) {
+  const own = launches[0].global.map((_, d) => `own_global[${d}]`);
   return `#include <ndtune.h>
 
-const ndtune_query query = {.device = device, .kernel = ${cString(kernel)}, .size = {${Object.values(size).join(', ')}}};
-const ndtune_launch launch = ndtune_lookup_once(&query, source, "" /* your own build options */);
+/* source, own_options and own_global are what you build and launch without ndtune. */
+const ndtune_query query = {.device = device, .kernel = ${cString(kernel)},
+                            .size = {${Object.values(size).join(', ')}}, .global = {${own.join(', ')}}};
+const ndtune_launch launch = ndtune_lookup_once(&query, source, own_options);
 clBuildProgram(program, 1, &device, launch.options, NULL, NULL);
-/* Set query.global to your own launch, which is the fallback. Then, for each stage: */
+/* For each stage, once its kernel is made and its arguments are set: */
 const ndtune_stage* stage = &launch.stages[0];
-clEnqueueNDRangeKernel(queue, kernel, stage->dimensions, NULL, stage->global, ndtune_local(stage),
-                       0, NULL, NULL);`;
+clEnqueueNDRangeKernel(queue, kernel, stage->dimensions, NULL, stage->global,
+                       ndtune_local(stage), 0, NULL, NULL);`;
 }
 
 function fixedSnippet(answer) {
@@ -32,7 +38,7 @@ function fixedSnippet(answer) {
     ...notes(answer.counts, (count) => `has ${plural(count, 'element')}`),
     ...notes(answer.values, (value) => `is ${value}`),
     ...answer.launches.map(({entry, global, local}) =>
-        `clEnqueueNDRangeKernel(queue, ${entry}, ${global.length}, NULL, ${sizes(global)},\n` +
+        `clEnqueueNDRangeKernel(queue, ${entry}_kernel, ${global.length}, NULL, ${sizes(global)},\n` +
         `                       ${sizes(local)}, 0, NULL, NULL);`),
   ].join('\n');
 }

@@ -8,7 +8,7 @@ function trialPoints(trials, xOf, y, box, choose) {
   for (const trial of trials) {
     const ok = trial.outcome === 'ok';
     const [px, py] = [xOf(trial), ok ? y(trial.time_us) : box.top - 14].map(Math.round);
-    const roles = trial.marks.filter((kind) => kind !== 'failed');
+    const roles = rolesOf(trial);
     const pixel = `${px >> 1} ${py >> 1}`;
     if (roles.length === 0 && taken.has(pixel)) continue;
     taken.add(pixel);
@@ -55,18 +55,17 @@ function progressPlot(all, choose) {
     at: (value) => value / end,
     ticks: (count) => evenTicks(0, end, count, timed ? 0 : 1).map((v) => [v, threeDigits(v)]),
   };
-  const slowest = records[0].time_us;
+  // Far slower trials would flatten the line.
+  const slowest = Math.max(records[0].time_us, 2 * records.at(-1).time_us);
   const shown = trials.filter((trial) => trial.time_us <= slowest || trial.marks.length > 0);
   const plot = {
     title: 'Best so far', xTitle: timed ? 'seconds of tuning' : 'trials, in order', xScale,
     yScale: timeScale(timesOf(shown)),
   };
-  return responsive((width) => timePlot({...plot, width}, (x, y, box) => [
-    svg('path', {
-      class: 'record',
-      d: records.map((trial, i) => `${i === 0 ? 'M' : 'H'}${x(at(trial))}${i === 0 ? ' ' : 'V'}${y(trial.time_us)}`)
-          .join('') + `H${box.right}`,
-    }),
-    trialPoints(shown, (trial) => x(at(trial)), y, box, choose),
-  ]));
+  return responsive((width) => timePlot({...plot, width}, (x, y, box) => {
+    const steps = records.map((trial) => `H${x(at(trial))}V${y(trial.time_us)}`).join('');
+    const d = `M${x(at(records[0]))} ${y(records[0].time_us)}${steps}H${box.right}`;
+    const [plain, special] = trialPoints(shown, (trial) => x(at(trial)), y, box, choose);
+    return [plain, svg('path', {class: 'record', d}), special];
+  }));
 }

@@ -68,8 +68,7 @@ class TrialList {
       this.#offset = offset;
       this.#draw();
     };
-    const roles = (trial) =>
-        trial.marks.filter((kind) => kind !== 'failed').map((kind) => badge(MARKS[kind].label, 'info'));
+    const roles = (trial) => rolesOf(trial).map((kind) => badge(MARKS[kind].label, 'info'));
     fill(this.#table,
         this.#narrowed ?
             el('p', {class: 'controls'}, `Only ${this.#narrowed.name}`, button('Show all', () => this.#show(null))) :
