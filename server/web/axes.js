@@ -25,7 +25,8 @@ function localAxis(name, labelOf, orderOf) {
 
 function localAxes(trials) {
   const dimensions = trials.map(localOf).find(Boolean)?.length ?? 1;
-  const shape = localAxis('local size', (local) => local.join('×'), (local) => [product(local), ...local]);
+  const shape =
+      localAxis('local size', (local) => local.join('×'), (local) => [product(local), ...local]);
   if (dimensions === 1) return [shape];
   return [shape, localAxis('items per group', product, (local) => [product(local)]),
     ...[...'xyz'.slice(0, dimensions)].map((letter, d) =>
@@ -41,13 +42,16 @@ function workAxes(trials, workParams) {
     name: 'rewritten work per item',
     place: ({rewrite}) => rewrite ?
         {label: showRewrite(rewrite),
-          order: [product(rewrite.work_per_item), ...rewrite.work_per_item, Number(rewrite.contiguous)]} :
+          order: [product(rewrite.work_per_item), ...rewrite.work_per_item,
+              Number(rewrite.contiguous)]} :
         {label: 'as written', order: [0], alone: true},
   };
   return [
     trials.some((trial) => trial.rewrite) && byRewrite,
-    work.length > 1 && numberAxis(work.join(' × '), (trial) => product(work.map((name) => trial.params[name]))),
-    ...[...new Set([...work, ...varying])].map((name) => numberAxis(name, (trial) => trial.params[name])),
+    work.length > 1 &&
+        numberAxis(work.join(' × '), (trial) => product(work.map((name) => trial.params[name]))),
+    ...[...new Set([...work, ...varying])].map((name) =>
+        numberAxis(name, (trial) => trial.params[name])),
     {name: 'all trials', place: () => ({label: 'all', order: [0]})},
   ].filter(Boolean);
 }
@@ -67,7 +71,8 @@ function bands(trials, axis, most) {
   for (let i = 0; i < distinct.length; i += step) groups.push(distinct.slice(i, i + step));
   const indexOf = new Map(groups.flatMap((group, i) => group.map(({label}) => [label, i])));
   return {
-    labels: groups.map((group) => group.length > 1 ? `${group[0].label}–${group.at(-1).label}` : group[0].label),
+    labels: groups.map((group) => group.length > 1 ? `${group[0].label}–${group.at(-1).label}` :
+        group[0].label),
     indices: places.map(({label}) => indexOf.get(label)),
     merged: step > 1,
   };

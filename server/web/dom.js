@@ -20,7 +20,7 @@ function svg(tag, attributes = {}, ...children) {
   return furnish(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 }
 
-/** Replaces a node's children. The keyboard's focus passes to the element with the same data-key. */
+/** Replaces a node's children. The focus passes to the element with the same data-key. */
 function fill(node, ...children) {
   const key = node.contains(document.activeElement) && document.activeElement.dataset.key;
   node.replaceChildren();

@@ -9,7 +9,8 @@ const CELL_HEIGHT = 28;
 const LETTER_WIDTH = 7.2;
 
 function fastestOf(trials) {
-  return trials.reduce((best, trial) => trial.time_us < (best?.time_us ?? Infinity) ? trial : best, null);
+  return trials.reduce((best, trial) => trial.time_us < (best?.time_us ?? Infinity) ? trial : best,
+      null);
 }
 
 function heatCells(trials, columns, rows) {
@@ -29,20 +30,23 @@ function cellMarks(cell, width) {
   const central = kinds.filter((kind) => kind !== 'failed' || !fastestOf(cell.trials));
   const pitch = Math.min(16, (width - 2) / central.length);
   return kinds.map((kind) => central.includes(kind) ?
-      mark(kind, width / 2 + pitch * (central.indexOf(kind) - (central.length - 1) / 2), CELL_HEIGHT / 2,
-          Math.min(1, pitch / 14)) :
-      [svg('circle', {class: 'corner', cx: width - 6, cy: 6, r: 4.5}), mark(kind, width - 6, 6, 0.55)]);
+      mark(kind, width / 2 + pitch * (central.indexOf(kind) - (central.length - 1) / 2),
+          CELL_HEIGHT / 2, Math.min(1, pitch / 14)) :
+      [svg('circle', {class: 'corner', cx: width - 6, cy: 6, r: 4.5}),
+          mark(kind, width - 6, 6, 0.55)]);
 }
 
 /** The nearest cell in an arrow key's direction. Row 0 is at the bottom. */
 function neighbour(cells, from, key) {
-  const direction = {ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1]}[key];
+  const direction =
+      {ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1]}[key];
   if (!direction) return null;
   const [dx, dy] = direction;
   const ahead = (cell) => (cell.column - from.column) * dx + (cell.row - from.row) * dy;
   const aside = (cell) => Math.abs((cell.column - from.column) * dy + (cell.row - from.row) * dx);
   const distance = (cell) => ahead(cell) + MOST_COLUMNS * aside(cell);
-  return cells.filter((cell) => ahead(cell) > 0).sort((a, b) => distance(a) - distance(b))[0] ?? from;
+  return cells.filter((cell) => ahead(cell) > 0)
+      .sort((a, b) => distance(a) - distance(b))[0] ?? from;
 }
 
 function describeCell(cell) {
@@ -50,7 +54,8 @@ function describeCell(cell) {
   const failed = cell.trials.filter((trial) => trial.outcome !== 'ok').length;
   return [
     fastest && showTime(fastest.time_us), plural(cell.trials.length, 'trial'),
-    failed > 0 && `${failed} failed`, ...cell.trials.flatMap(rolesOf).map((kind) => MARKS[kind].label),
+    failed > 0 && `${failed} failed`,
+    ...cell.trials.flatMap(rolesOf).map((kind) => MARKS[kind].label),
   ].filter(Boolean).join(', ');
 }
 
@@ -102,23 +107,30 @@ function heatMap(trials, across, up, room, choose) {
   const cells = heatCells(trials, columns, rows);
   for (const cell of cells) {
     const fastest = fastestOf(cell.trials);
-    const heat = fastest ? HEAT_STEPS.findIndex((step) => !(fastest.time_us > step * best)) : 'failed';
+    const heat = fastest ? HEAT_STEPS.findIndex((step) => !(fastest.time_us > step * best)) :
+        'failed';
     const transform = `translate(${x(cell.column)} ${y(cell.row)})`;
-    cell.name = `${across.name} ${columns.labels[cell.column]}, ${up.name} ${rows.labels[cell.row]}`;
-    cell.node = svg('g', {class: 'cell', role: 'button', tabindex: -1, 'data-key': cell.key, transform},
+    cell.name =
+        `${across.name} ${columns.labels[cell.column]}, ${up.name} ${rows.labels[cell.row]}`;
+    cell.node = svg('g',
+        {class: 'cell', role: 'button', tabindex: -1, 'data-key': cell.key, transform},
         svg('title', {}, `${cell.name}: ${describeCell(cell)}`),
-        svg('rect', {class: `heat-${heat}`, x: 1, y: 1, width: width - 2, height: CELL_HEIGHT - 2, rx: 3}),
+        svg('rect', {class: `heat-${heat}`, x: 1, y: 1, width: width - 2, height: CELL_HEIGHT - 2,
+            rx: 3}),
         cellMarks(cell, width));
   }
   wireCells(cells, choose);
 
   const columnLabel = (label, i) => upright ?
-      svg('text', {class: 'end', transform: `translate(${x(i + 0.5) + 4} ${bottom + 6}) rotate(-90)`}, label) :
+      svg('text', {class: 'end',
+          transform: `translate(${x(i + 0.5) + 4} ${bottom + 6}) rotate(-90)`}, label) :
       svg('text', {class: 'middle', x: x(i + 0.5), y: bottom + 16}, label);
   return svg('svg', {width: room, height, role: 'group', 'aria-label': 'Heat map'},
       svg('text', {class: 'name', x: 0, y: 12}, up.name),
-      svg('rect', {class: 'untried', x: left, y: top, width: right - left, height: bottom - top, rx: 4}),
-      rows.labels.map((label, i) => svg('text', {class: 'end', x: left - 8, y: y(i - 0.5) + 4}, label)),
+      svg('rect', {class: 'untried', x: left, y: top, width: right - left, height: bottom - top,
+          rx: 4}),
+      rows.labels.map((label, i) =>
+          svg('text', {class: 'end', x: left - 8, y: y(i - 0.5) + 4}, label)),
       columns.labels.map(columnLabel),
       svg('text', {class: 'middle name', x: (left + right) / 2, y: height - 4}, across.name),
       cells.map((cell) => cell.node));
@@ -128,6 +140,7 @@ function heatLegend(trials) {
   const swatch = (kind) => svg('rect', {class: kind, x: 1, y: 1, width: 16, height: 16, rx: 3});
   return el('div', {class: 'legends'},
       el('ul', {class: 'legend'}, markLegend(trials), legendItem(swatch('untried'), 'not tried')),
-      el('ul', {class: 'legend'}, el('li', {}, 'Time over the fastest:'), HEAT_STEPS.map((step, i) =>
-          legendItem(swatch(`heat-${i}`), step === Infinity ? 'more' : `${step}×`))));
+      el('ul', {class: 'legend'}, el('li', {}, 'Time over the fastest:'),
+          HEAT_STEPS.map((step, i) =>
+              legendItem(swatch(`heat-${i}`), step === Infinity ? 'more' : `${step}×`))));
 }

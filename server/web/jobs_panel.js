@@ -5,7 +5,8 @@ const JOB_STATES = ['all', 'queued', 'running', 'done', 'failed', 'cancelled'];
 function jobProgress(job) {
   const run = job.runs?.at(-1);
   if (job.state !== 'running' || !run) {
-    return job.message || (job.spent > 0 && `${plural(job.sizes_done, 'size')} in ${showTime(job.spent * 1e6)}`);
+    return job.message ||
+        (job.spent > 0 && `${plural(job.sizes_done, 'size')} in ${showTime(job.spent * 1e6)}`);
   }
   return [
     el('progress', {max: job.budget, value: job.spent, 'aria-label': 'Budget spent'}),
@@ -34,13 +35,16 @@ class JobsPanel {
 
   refresh = latestOnly(() => this.#load(), ({running, page}) => {
     const {token} = this.app.source;
-    this.progress = JSON.stringify([...running, ...page].map((job) => [job.id, job.state, job.sizes_done]));
+    this.progress =
+        JSON.stringify([...running, ...page].map((job) => [job.id, job.state, job.sizes_done]));
     fill(document.getElementById('activity'), running.length > 0 &&
         el('span', {class: 'busy'}, `Tuning ${running.map((job) => job.kernel).join(', ')}`));
     if (!token) fill(this.#failures);
     fillIfChanged(this.#list, [running, page, token, this.app.devices], () => {
-      const others = page.slice(0, this.#cursor.size).filter(({id}) => !running.some((job) => job.id === id));
-      const jobs = ['all', 'running'].includes(JOB_STATES[this.#state]) ? [...running, ...others] : others;
+      const others =
+          page.slice(0, this.#cursor.size).filter(({id}) => !running.some((job) => job.id === id));
+      const jobs = ['all', 'running'].includes(JOB_STATES[this.#state]) ? [...running, ...others] :
+          others;
       return [jobs.length > 0 ? this.#table(jobs) : muted('There are none.'),
         this.#cursor.pager(page, this.refresh)];
     });
@@ -50,7 +54,9 @@ class JobsPanel {
     const {source} = this.app;
     const state = this.#state > 0 ? JOB_STATES[this.#state] : null;
     const [running, page] = await Promise.all([
-      source.get('jobs', {state: 'running'}), source.get('jobs', {state, ...this.#cursor.query()})]);
+      source.get('jobs', {state: 'running'}),
+      source.get('jobs', {state, ...this.#cursor.query()}),
+    ]);
     return {running: await Promise.all(running.map(({id}) => source.get(`jobs/${id}`))), page};
   }
 
@@ -58,7 +64,8 @@ class JobsPanel {
     const tones = {running: 'info', done: 'good', failed: 'bad'};
     return table([
       ['Job', (job) => [el('span', {class: 'muted'}, `${job.id}\u00a0`),
-        el('a', {href: kernelLink(job.kernel, job.device), 'data-key': `job ${job.id}`}, job.kernel)], 'title'],
+        el('a', {href: kernelLink(job.kernel, job.device), 'data-key': `job ${job.id}`},
+            job.kernel)], 'title'],
       ['Device', (job) => this.app.deviceName(job.device), 'long'],
       ['Reason', (job) => job.reason],
       ['State', (job) => badge(job.state, tones[job.state])],
@@ -84,9 +91,11 @@ class JobsPanel {
   async #explain({id}) {
     const {runs} = await this.app.source.get(`jobs/${id}`);
     const logs = runs.flatMap(({size, failures}) => failures.map((trial) => [
-      el('h3', {}, `Job ${id} at ${showSize(size)}, ${showConfig(trial)}: ${showOutcome(trial.outcome)}`),
+      el('h3', {}, `Job ${id} at ${showSize(size)}, ${showConfig(trial)}: `,
+          showOutcome(trial.outcome)),
       verbatim(trial.detail),
     ]));
-    fill(this.#failures, el('div', {class: 'detail'}, logs.length > 0 ? logs : muted(`No trial of job ${id} failed.`)));
+    fill(this.#failures, el('div', {class: 'detail'}, logs.length > 0 ? logs :
+        muted(`No trial of job ${id} failed.`)));
   }
 }

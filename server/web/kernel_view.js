@@ -53,11 +53,15 @@ class KernelView {
   refresh = latestOnly(() => this.#load(), ({kernel, subject, head, search}) => {
     const {token} = this.app.source;
     fillIfChanged(this.#head, [kernel.description, kernel.devices, this.app.devices, token],
-        () => [this.#title(), kernel.description && muted(kernel.description), this.#untuned(kernel)]);
-    fillIfChanged(this.#results, [kernel.total, kernel.results.map(({result}) => result), subject, head?.stale],
+        () => [this.#title(), kernel.description && muted(kernel.description),
+            this.#untuned(kernel)]);
+    fillIfChanged(this.#results,
+        [kernel.total, kernel.results.map(({result}) => result), subject, head?.stale],
         () => kernel.total > 1 && this.#list(kernel, subject));
-    fillIfChanged(this.#summary, [head, token, this.app.devices], () => head && this.#describe(subject, head));
-    fillIfChanged(this.#usage, head?.answer ?? null, () => head?.answer && usageCard(this.app, head));
+    fillIfChanged(this.#summary, [head, token, this.app.devices],
+        () => head && this.#describe(subject, head));
+    fillIfChanged(this.#usage, head?.answer ?? null,
+        () => head?.answer && usageCard(this.app, head));
     if (search || !head) {
       this.#searchView = search && new SearchView(this.app, kernel, search);
       this.#drawn = head && this.#pictureKey(subject, head);
@@ -94,13 +98,16 @@ class KernelView {
   }
 
   #title() {
-    return [el('a', {href: '#', class: 'back', 'data-key': 'back'}, '← All kernels'), el('h1', {}, this.name)];
+    return [el('a', {href: '#', class: 'back', 'data-key': 'back'}, '← All kernels'),
+        el('h1', {}, this.name)];
   }
 
   #untuned(kernel) {
     const lacking = this.app.devices.filter(
         ({id, present}) => present && !kernel.devices.some(({device}) => device === id));
-    if (lacking.length === 0 || !this.app.source.live) return kernel.total === 0 && muted('It has no results.');
+    if (lacking.length === 0 || !this.app.source.live) {
+      return kernel.total === 0 && muted('It has no results.');
+    }
     return lacking.map(({id}) => el('p', {class: 'controls'},
         `It has no result on ${this.app.deviceName(id)} yet.`,
         tuneAction(this.app, 'Tune', {kernel: this.name, device: id})));
@@ -118,7 +125,8 @@ class KernelView {
           ['Size', link, 'title'],
           ['Device', ({device}) => this.app.deviceName(device), 'long'],
           ['Winner', ({result}) => el('code', {}, showWinner(result)), 'long'],
-          ['Time', ({result}) => result.finalists[0] && showTime(result.finalists[0].time_us), 'number'],
+          ['Time', ({result}) => result.finalists[0] && showTime(result.finalists[0].time_us),
+              'number'],
           ['Speed-up', ({result}) => showRatio(speedUp(result)), 'number'],
           ['State', resultBadges],
         ], kernel.results, (row) => row.device === subject.device && row.size === subject.size),
@@ -130,11 +138,13 @@ class KernelView {
     const {result} = head;
     const pin = async () => {
       await app.source.call(result.pinned ? 'DELETE' : 'PUT', 'results/pin', subject);
-      return result.pinned ? 'Retunes may replace the winner again.' : 'The winner stays through retunes.';
+      return result.pinned ? 'Retunes may replace the winner again.' :
+          'The winner stays through retunes.';
     };
     const controls = [
       app.devices.some(({id, present}) => present && id === subject.device) &&
-          tuneAction(app, 'Retune', {kernel: this.name, device: subject.device, sizes: [subject.size]}),
+          tuneAction(app, 'Retune',
+              {kernel: this.name, device: subject.device, sizes: [subject.size]}),
       result.finalists.length > 0 && action(app, result.pinned ? 'Unpin' : 'Pin', pin, 'pin'),
     ];
     return card(`${subject.size} on ${app.deviceName(subject.device)}`, controls,

@@ -47,9 +47,11 @@ class OverviewView {
 
   constructor(app) {
     this.app = app;
-    const oninput = (event) => attempt(() => this.#go({filter: event.target.value.trim(), offset: 0}));
+    const oninput =
+        (event) => attempt(() => this.#go({filter: event.target.value.trim(), offset: 0}));
     const filter = el('input', {
-      type: 'search', placeholder: 'Filter by name', 'aria-label': 'Filter by name', maxlength: 128, oninput,
+      type: 'search', placeholder: 'Filter by name', 'aria-label': 'Filter by name', maxlength: 128,
+      oninput,
     });
     this.node = el('div', {class: 'stack'},
         el('section', {'aria-label': 'Devices'}, el('h1', {class: 'unseen'}, 'Overview'),
@@ -60,7 +62,8 @@ class OverviewView {
   refresh = latestOnly(() => this.app.source.overview(this.#query), (page) => {
     const {devices} = this.app;
     fillIfChanged(this.#devices, devices, () => devices.length > 0 ? devices.map(deviceCard) :
-        el('li', {class: 'muted'}, this.app.source.live ? 'There is no OpenCL device.' : 'None has results.'));
+        el('li', {class: 'muted'}, this.app.source.live ? 'There is no OpenCL device.' :
+            'None has results.'));
     fillIfChanged(this.#kernels, [page, devices, this.#query], () => this.#list(page));
   });
 
@@ -72,14 +75,16 @@ class OverviewView {
   #list({total, kernels}) {
     if (total === 0) {
       return muted(this.#query.filter ? 'No kernel has such a name.' :
-          ['There are no kernels yet. Register one with ', el('code', {}, 'ndtune tune MANIFEST'), '.']);
+          ['There are no kernels yet. Register one with ', el('code', {}, 'ndtune tune MANIFEST'),
+              '.']);
     }
     const rows = kernels.flatMap(({name, devices}) =>
         (devices.length > 0 ? devices : [{}]).map((summary) => ({name, ...summary})));
     return [
       table([
         ['Kernel', ({name, device}) =>
-            el('a', {href: kernelLink(name, device), 'data-key': `${name} ${device}`}, name), 'title'],
+            el('a', {href: kernelLink(name, device), 'data-key': `${name} ${device}`}, name),
+                'title'],
         ['Device', (row) => row.device && this.app.deviceName(row.device), 'long'],
         ['Sizes', (row) => row.results && showCount(row.results), 'number'],
         ['Speed-up', (row) => row.results && speedUpCell(row), 'long'],

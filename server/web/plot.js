@@ -2,13 +2,15 @@
 
 const MARKS = {
   default: {label: 'default', path: 'M0-6L6 0L0 6L-6 0Z'},
-  winner: {label: 'winner', path: 'M0-8L2.3-2.9L7.8-2.3L3.7 1.5L4.8 7L0 4.2L-4.8 7L-3.7 1.5L-7.8-2.3L-2.3-2.9Z'},
+  winner: {label: 'winner',
+      path: 'M0-8L2.3-2.9L7.8-2.3L3.7 1.5L4.8 7L0 4.2L-4.8 7L-3.7 1.5L-7.8-2.3L-2.3-2.9Z'},
   rewritten: {label: 'rewritten winner', path: 'M0-7L7 5.5H-7Z'},
   failed: {label: 'failed', path: 'M-4-4L4 4M4-4L-4 4'},
 };
 
 function mark(kind, x, y, scale = 1) {
-  return svg('path', {class: `mark ${kind}`, d: MARKS[kind].path, transform: `translate(${x} ${y}) scale(${scale})`});
+  return svg('path', {class: `mark ${kind}`, d: MARKS[kind].path,
+      transform: `translate(${x} ${y}) scale(${scale})`});
 }
 
 function hasMark(trials, kind) {
@@ -44,13 +46,15 @@ function responsive(draw) {
 }
 
 function extent(values) {
-  return values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [Infinity, -Infinity]);
+  return values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)],
+      [Infinity, -Infinity]);
 }
 
 /** About `count` round values from `low` to `high`. */
 function evenTicks(low, high, count, least = 0) {
   const rough = Math.max((high - low) / count, least);
-  const step = [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(rough))).find((s) => s >= rough);
+  const step = [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(rough)))
+      .find((s) => s >= rough);
   const ticks = [];
   for (let i = Math.ceil(low / step); i * step <= high; ++i) ticks.push(i * step);
   return ticks;
@@ -76,11 +80,12 @@ function timeScale(times) {
   const margin = Math.max(1.03, (most / least) ** 0.06);
   const [low, high] = [least / margin, most * margin];
   return logScale(low, high, (count) =>
-      (high / low < 6 ? evenTicks(low, high, count) : powerTicks(low, high, count + 2, 10, [1, 2, 5]))
+      (high / low < 6 ? evenTicks(low, high, count) :
+          powerTicks(low, high, count + 2, 10, [1, 2, 5]))
           .map((us) => [us, showTime(us)]));
 }
 
-/** A plot of times. `draw(x, y, box)` gets functions from values to pixels, and the plot's edges. */
+/** A plot of times. `draw(x, y, box)` gets functions from values to pixels, and the edges. */
 function timePlot({width, title, xTitle, xScale, yScale}, draw) {
   const height = 270;
   const box = {left: 58, right: width - 12, top: 26, bottom: height - 42};
@@ -93,7 +98,8 @@ function timePlot({width, title, xTitle, xScale, yScale}, draw) {
       ]),
       svg('line', {class: 'axis', x1: box.left, x2: box.right, y1: box.bottom, y2: box.bottom}),
       xScale.ticks(Math.max(2, Math.floor(width / 64))).map(([value, label]) => [
-        svg('line', {class: 'axis', x1: x(value), x2: x(value), y1: box.bottom, y2: box.bottom + 4}),
+        svg('line', {class: 'axis', x1: x(value), x2: x(value), y1: box.bottom,
+            y2: box.bottom + 4}),
         svg('text', {class: 'middle', x: x(value), y: box.bottom + 18}, label),
       ]),
       svg('text', {class: 'middle name', x: (box.left + box.right) / 2, y: height - 4}, xTitle),

@@ -2,7 +2,8 @@
 
 /** Adds each trial's place in the search, and the kinds of MARKS that it gets. */
 function markTrials({trials, result, default: reference}) {
-  const roles = [['default', reference], ['winner', result.finalists[0]], ['rewritten', result.rewritten?.finalists[0]]]
+  const roles = [['default', reference], ['winner', result.finalists[0]],
+      ['rewritten', result.rewritten?.finalists[0]]]
       .filter(([, config]) => config).map(([kind, config]) => [kind, showConfig(config)]);
   return trials.map((trial, index) => {
     const settings = showConfig(trial);
@@ -32,10 +33,11 @@ function heatCard(trials, workParams, choose) {
       });
   draw();
   return card('Local size against work per item',
-      [control('Rows', rows, up, (i) => up = i), control('Columns', columns, across, (i) => across = i)],
+      [control('Rows', rows, up, (i) => up = i),
+          control('Columns', columns, across, (i) => across = i)],
       picture, heatLegend(trials),
-      muted('A cell shows its fastest trial; choose one to list them all. Trials are timed roughly, ',
-          'and the winner comes from a careful final among the best.'));
+      muted('A cell shows its fastest trial; choose one to list them all. Trials are timed ',
+          'roughly, and the winner comes from a careful final among the best.'));
 }
 
 class SearchView {
@@ -49,10 +51,12 @@ class SearchView {
     }
     this.#list = new TrialList(app, search, trials);
     const choose = (chosen, name) => this.#list.narrow(chosen, name);
-    const dot = (kind, label) => legendItem(svg('circle', {class: kind, cx: 9, cy: 9, r: 3}), label);
+    const dot = (kind, label) =>
+        legendItem(svg('circle', {class: kind, cx: 9, cy: 9, r: 3}), label);
     const plotCard = (title, plot) => card(title, null, plot(trials, choose),
         el('ul', {class: 'legend'}, dot('dot', 'trial'),
-            trials.some((trial) => trial.rewrite) && dot('dot variant', 'rewritten'), markLegend(trials)));
+            trials.some((trial) => trial.rewrite) && dot('dot variant', 'rewritten'),
+            markLegend(trials)));
     this.node = el('div', {class: 'stack'},
         fastestOf(trials) && [
           heatCard(trials, kernel.work_params, choose),

@@ -4,7 +4,7 @@ function shellWord(text) {
   return /^[\w.:,=/-]+$/.test(text) ? text : `'${text.replaceAll('\'', '\'\\\'\'')}'`;
 }
 
-/** In plain ASCII. An octal escape ends after three digits, whatever follows; "?" could be a trigraph. */
+/** In plain ASCII. An octal escape ends after three digits, and "?" could start a trigraph. */
 function cString(text) {
   const show = (byte) => {
     const c = String.fromCharCode(byte);
@@ -19,7 +19,8 @@ function librarySnippet({kernel, size, launches}) {
 
 /* source, own_options and own_global are what you build and launch without ndtune. */
 const ndtune_query query = {.device = device, .kernel = ${cString(kernel)},
-                            .size = {${Object.values(size).join(', ')}}, .global = {${own.join(', ')}}};
+                            .size = {${Object.values(size).join(', ')}},
+                            .global = {${own.join(', ')}}};
 const ndtune_launch launch = ndtune_lookup_once(&query, source, own_options);
 clBuildProgram(program, 1, &device, launch.options, NULL, NULL);
 /* For each stage, once its kernel is made and its arguments are set: */
@@ -31,26 +32,29 @@ clEnqueueNDRangeKernel(queue, kernel, stage->dimensions, NULL, stage->global,
 function fixedSnippet(answer) {
   const sizes = (extent) => extent ? `(const size_t[]){${extent.join(', ')}}` : 'NULL';
   const notes = (members, what) => Object.entries(members ?? {})
-      .map(([name, value]) => `/* The argument ${name} ${what(value)}. */`);
+      .map(([name, value]) => `// The argument ${cString(name)} ${what(value)}.`);
   return [
-    `/* Only for ${showSize(answer.size)} on this device. */`,
+    `// Only for ${showSize(answer.size)} on this device.`,
     `clBuildProgram(program, 1, &device, ${cString(answer.options)}, NULL, NULL);`,
     ...notes(answer.counts, (count) => `has ${plural(count, 'element')}`),
     ...notes(answer.values, (value) => `is ${value}`),
     ...answer.launches.map(({entry, global, local}) =>
-        `clEnqueueNDRangeKernel(queue, ${entry}_kernel, ${global.length}, NULL, ${sizes(global)},\n` +
-        `                       ${sizes(local)}, 0, NULL, NULL);`),
+        `clEnqueueNDRangeKernel(queue, ${entry}_kernel, ${global.length}, NULL,\n` +
+        `                       ${sizes(global)}, ${sizes(local)}, 0, NULL, NULL);`),
   ].join('\n');
 }
 
 function snippetsFor({answer, result, device, size}, daemonUrl) {
-  const query = queryOf({kernel: answer.kernel, device, size, rewrite: result.rewritten?.wins ? 1 : null});
-  const url = new URL(`tune?${String(query).replaceAll('%3A', ':').replaceAll('%2C', ',')}`, daemonUrl);
+  const query =
+      queryOf({kernel: answer.kernel, device, size, rewrite: result.rewritten?.wins ? 1 : null});
+  const url = new URL(`tune?${String(query).replaceAll('%3A', ':').replaceAll('%2C', ',')}`,
+      daemonUrl);
   return [
     ['C, with these values', fixedSnippet(answer)],
     ['C, with the client library', librarySnippet(answer)],
     ['curl', `curl ${shellWord(url.href)}`],
-    ['Command', ['ndtune', 'get', answer.kernel, '--device', device, '--size', size, '--json'].map(shellWord).join(' ')],
+    ['Command', ['ndtune', 'get', answer.kernel, '--device', device, '--size', size,
+        '--json'].map(shellWord).join(' ')],
   ];
 }
 
@@ -60,10 +64,12 @@ function usageCard(app, search) {
   // The newer clipboard interface is missing from a page that comes over plain HTTP from afar.
   const copy = () => {
     getSelection().selectAllChildren(code);
-    notify(document.execCommand('copy') ? 'Copied.' : 'The snippet is selected; copy it with the keyboard.');
+    notify(document.execCommand('copy') ? 'Copied.' :
+        'The snippet is selected; copy it with the keyboard.');
   };
   return card('Use this result',
-      [chooser('Form', snippets.map(([name]) => name), 0, (i) => fill(code, snippets[i][1])), button('Copy', copy)],
+      [chooser('Form', snippets.map(([name]) => name), 0, (i) => fill(code, snippets[i][1])),
+          button('Copy', copy)],
       code);
 }
 
@@ -72,7 +78,8 @@ function sourceCard(app, name) {
   const load = async () => {
     const kernel = await app.source.get(`kernels/${encodeURIComponent(name)}`);
     fill(body, verbatim(JSON.stringify(kernel.manifest, null, 2)),
-        kernel.source === undefined ? muted('The source needs the token.') : verbatim(kernel.source));
+        kernel.source === undefined ? muted('The source needs the token.') :
+            verbatim(kernel.source));
   };
   return el('details', {class: 'card', ontoggle: (event) => event.target.open && attempt(load)},
       el('summary', {}, 'Manifest and source'), body);

@@ -12,11 +12,13 @@ function trialPoints(trials, xOf, y, box, choose) {
     const pixel = `${px >> 1} ${py >> 1}`;
     if (roles.length === 0 && taken.has(pixel)) continue;
     taken.add(pixel);
-    const dot = ok ? svg('circle', {class: trial.rewrite ? 'dot variant' : 'dot', cx: px, cy: py, r: 3}) :
+    const dot = ok ?
+        svg('circle', {class: trial.rewrite ? 'dot variant' : 'dot', cx: px, cy: py, r: 3}) :
         mark('failed', px, py, 0.8);
     (roles.length > 0 ? special : plain).push(
         svg('g', {class: 'point', onclick: () => choose([trial], `trial ${trial.index + 1}`)},
-            svg('title', {}, `${showConfig(trial)}: ${ok ? showTime(trial.time_us) : showOutcome(trial.outcome)}`),
+            svg('title', {}, `${showConfig(trial)}: `,
+                ok ? showTime(trial.time_us) : showOutcome(trial.outcome)),
             dot, roles.map((kind) => mark(kind, px, py))));
   }
   return [plain, special];
@@ -33,12 +35,15 @@ function localSizePlot(trials, choose) {
   const driver = sizes.length < trials.length ? least / Math.max(2, (most / least) ** 0.2) : null;
   const xScale = logScale((driver ?? least) / 1.3, most * 1.3, (count) => {
     const powers = powerTicks(least, most, count, 2);
-    const ticks = (powers.length > 1 ? powers : [...new Set([least, most])]).map((v) => [v, String(v)]);
+    const ticks =
+        (powers.length > 1 ? powers : [...new Set([least, most])]).map((v) => [v, String(v)]);
     return [...(driver ? [[driver, 'driver']] : []), ...(sizes.length > 0 ? ticks : [])];
   });
-  const plot = {title: 'Time against local size', xTitle: 'items per group', xScale, yScale: timeScale(timesOf(trials))};
+  const plot = {title: 'Time against local size', xTitle: 'items per group', xScale,
+      yScale: timeScale(timesOf(trials))};
   return responsive((width) => timePlot({...plot, width}, (x, y, box) =>
-      trialPoints(trials, (trial) => x(localOf(trial) ? product(localOf(trial)) : driver), y, box, choose)));
+      trialPoints(trials, (trial) => x(localOf(trial) ? product(localOf(trial)) : driver), y, box,
+          choose)));
 }
 
 /** Trials from before their times were recorded are plotted by their order. */

@@ -9,7 +9,8 @@ function tokenForm(app) {
     return app.refresh();
   };
   const input = el('input', {
-    type: 'password', placeholder: 'Token', 'aria-label': 'Token', autocomplete: 'off', required: true,
+    type: 'password', placeholder: 'Token', 'aria-label': 'Token', autocomplete: 'off',
+    required: true,
     title: 'The contents of the file "token" in the daemon\'s state folder', 'data-key': 'token',
   });
   const unlock = async () => {

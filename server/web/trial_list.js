@@ -24,7 +24,8 @@ class TrialList {
     this.search = search;
     this.#trials = trials;
     const failed = trials.filter((trial) => trial.outcome !== 'ok');
-    this.#filter = failed.length > 0 && chooser('Show', ['all, fastest first', 'failed'], 0, (i) => {
+    const choices = ['all, fastest first', 'failed'];
+    this.#filter = failed.length > 0 && chooser('Show', choices, 0, (i) => {
       this.#failedOnly = i === 1;
       this.#show(null);
     });
@@ -45,7 +46,8 @@ class TrialList {
   /** The token may have come or gone. */
   refresh() {
     const trial = this.#explained;
-    fillIfChanged(this.#detail, [trial?.index, this.app.source.token], () => trial && this.#why(trial));
+    fillIfChanged(this.#detail, [trial?.index, this.app.source.token],
+        () => trial && this.#why(trial));
   }
 
   #show(narrowed) {
@@ -63,7 +65,8 @@ class TrialList {
   #draw() {
     const time = (trial) => trial.time_us ?? Number.MAX_VALUE;
     const trials = (this.#narrowed?.trials ?? this.#trials)
-        .filter((trial) => !this.#failedOnly || trial.outcome !== 'ok').sort((a, b) => time(a) - time(b));
+        .filter((trial) => !this.#failedOnly || trial.outcome !== 'ok')
+        .sort((a, b) => time(a) - time(b));
     const go = (offset) => {
       this.#offset = offset;
       this.#draw();
@@ -71,16 +74,20 @@ class TrialList {
     const roles = (trial) => rolesOf(trial).map((kind) => badge(MARKS[kind].label, 'info'));
     fill(this.#table,
         this.#narrowed ?
-            el('p', {class: 'controls'}, `Only ${this.#narrowed.name}`, button('Show all', () => this.#show(null))) :
+            el('p', {class: 'controls'}, `Only ${this.#narrowed.name}`,
+                button('Show all', () => this.#show(null))) :
             muted(`Job ${this.search.job}: ${showOutcomes(this.search.outcomes)}`),
         table([
           ['Settings', (trial) => el('code', {}, showConfig(trial)), 'title long'],
           ['Trial', (trial) => showCount(trial.index + 1), 'number'],
-          ['Outcome', (trial) => [badge(showOutcome(trial.outcome), trial.outcome === 'ok' ? '' : 'bad'), roles(trial)]],
+          ['Outcome', (trial) =>
+              [badge(showOutcome(trial.outcome), trial.outcome === 'ok' ? '' : 'bad'), roles(trial)]],
           ['Time', (trial) => trial.outcome === 'ok' && showTime(trial.time_us), 'number'],
           ['', (trial) => trial.outcome !== 'ok' &&
-              button('Why?', () => this.#explain(trial), {'data-key': `why ${trial.index}`}), 'number'],
-        ], trials.slice(this.#offset, this.#offset + TRIALS_PER_PAGE), (trial) => trial === this.#explained),
+              button('Why?', () => this.#explain(trial), {'data-key': `why ${trial.index}`}),
+                  'number'],
+        ], trials.slice(this.#offset, this.#offset + TRIALS_PER_PAGE),
+            (trial) => trial === this.#explained),
         offsetPager(this.#offset, TRIALS_PER_PAGE, trials.length, go));
   }
 
@@ -94,9 +101,11 @@ class TrialList {
         fill(log, detail && verbatim(detail));
       });
     } else {
-      fill(log, muted(source.live ? 'Its log needs the token.' : 'A report leaves logs out, since they quote source and data.'));
+      fill(log, muted(source.live ? 'Its log needs the token.' :
+          'A report leaves logs out, since they quote source and data.'));
     }
-    return el('div', {class: 'detail'}, el('h3', {}, `Trial ${trial.index + 1}: ${showConfig(trial)}`),
+    return el('div', {class: 'detail'},
+        el('h3', {}, `Trial ${trial.index + 1}: ${showConfig(trial)}`),
         el('p', {}, MEANINGS[trial.outcome]), log);
   }
 }

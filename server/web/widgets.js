@@ -1,7 +1,8 @@
 // The parts that every view is made of.
 
 function button(label, action, attributes = {}) {
-  return el('button', {type: 'button', 'data-key': label, onclick: () => attempt(action), ...attributes},
+  return el('button',
+      {type: 'button', 'data-key': label, onclick: () => attempt(action), ...attributes},
       label);
 }
 
@@ -43,9 +44,9 @@ function stepper(text, back, forward) {
 }
 
 function offsetPager(offset, limit, total, go) {
-  return stepper(
-      `${showCount(offset + 1)}–${showCount(Math.min(offset + limit, total))} of ${showCount(total)}`,
-      offset > 0 && (() => go(offset - limit)), offset + limit < total && (() => go(offset + limit)));
+  const end = Math.min(offset + limit, total);
+  return stepper(`${showCount(offset + 1)}–${showCount(end)} of ${showCount(total)}`,
+      offset > 0 && (() => go(offset - limit)), end < total && (() => go(end)));
 }
 
 /** A place in a list that comes newest first and is paged by `before`. */

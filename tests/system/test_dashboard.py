@@ -203,6 +203,12 @@ def test_the_token_retunes_cancels_pins_and_rolls_back(tuned, visit):
 
 
 def test_the_snippets_work_as_copied(tuned, visit):
+    # An argument's name may be any text, and this one must stay inside its comment.
+    argument = json.dumps({"name": "*/ not C\nnor this", "type": "float", "local": 1})
+    tuned.sql(
+        "UPDATE kernel_versions SET description ="
+        f" json_insert(description, '$.manifest.args[#]', json('{argument}'))"
+    )
     daemon = tuned.serve()
     answer = search(daemon)["answer"]
     page = visit(daemon.url + "/", f"#kernel={NAME}")
@@ -218,6 +224,7 @@ def test_the_snippets_work_as_copied(tuned, visit):
     assert (
         f'"{answer["options"]}"' in fixed and f"{{{answer['launches'][0]['global'][0]}}}" in fixed
     )
+    assert "nor this" in fixed
     assert r'"k\342\200\256\303\251.1"' in library
     (tuned.folder / "app.c").write_text(
         "#include <ndtune.h>\nvoid app(cl_device_id device, cl_program program,"
