@@ -11,6 +11,8 @@ ndtune_embed(ndtune_jobs kernels ${PROJECT_SOURCE_DIR}/kernels ${kernels})
 
 ndtune_layer(ndtune_http SOURCES http/*.cpp USES ndtune_jobs)
 target_link_libraries(ndtune_http PRIVATE PkgConfig::httplib)
+file(GLOB web CONFIGURE_DEPENDS web/*)
+ndtune_embed(ndtune_http web ${CMAKE_CURRENT_SOURCE_DIR}/web ${web})
 
 ndtune_layer(ndtune_cli SOURCES cli/*.cpp USES ndtune_http ndtune_recording)
 file(RELATIVE_PATH interposer ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ndtune)

@@ -39,6 +39,7 @@ class CommandLine {
         .add_option("--to", arguments_.entry,
                     "An entry of `ndtune history` (default: the previous winner)");
     add_export();
+    add_report();
     add_replay();
   }
 
@@ -189,6 +190,15 @@ class CommandLine {
     add_device(exported, "all");
     exported.add_option("--format", arguments_.format, "The format")
         ->check(CLI::IsMember({"json"}));
+  }
+
+  void add_report() {
+    CLI::App& report =
+        command("report", "Write the dashboard's pictures as one HTML file", report_command);
+    report.add_option("name", arguments_.kernel, "A kernel (default: all)");
+    add_device(report, "all");
+    report.add_option("--output", arguments_.output, "Where to write (default: standard output)")
+        ->type_name("FILE");
   }
 
   void add_replay() {

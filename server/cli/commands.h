@@ -38,6 +38,7 @@ struct Arguments {
 
   std::string entry;
   std::string format = "json";
+  std::string output;
 
   std::string space;
   std::vector<std::string> priors;
@@ -50,6 +51,7 @@ void tune_command(const Arguments& arguments);
 void init_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void forget_command(const Arguments& arguments);
+void report_command(const Arguments& arguments);
 void replay_command(const Arguments& arguments);
 
 void devices_command(const Arguments& arguments);

@@ -58,6 +58,10 @@ Response post_rollback(const Call& call);
 
 Response get_captures(const Call& call);
 Response delete_captures(const Call& call);
+Response get_dashboard(const Call& call);
+Response get_overview(const Call& call);
+Response get_kernel_overview(const Call& call);
+Response get_search(const Call& call);
 
 Response get_schedules(const Call& call);
 Response put_schedule(const Call& call);

@@ -203,7 +203,7 @@ def test_a_killed_job_resumes_without_repeating_trials(ndtune):
     eventually(lambda: all(is_gone(pid) for pid in workers))
     # A repeat of this trial would make it ok.
     config = '{"params":{"WPI":2},"local":[64]}'
-    ndtune.sql(f"REPLACE INTO trials VALUES (1, 'n:4096', '{config}', 'refused', 0, 0, '')")
+    ndtune.sql(f"REPLACE INTO trials VALUES (1, 'n:4096', '{config}', 'refused', 0, 0, '', 1)")
 
     job = ndtune.serve().get("/jobs/1?wait=30s")
     assert job["state"] == "done" and job["runs"][0]["answer"]["verified"]

@@ -58,8 +58,10 @@ bool ndtune_inside(int ndtune_turn) {
   return ndtune_all;
 }
 
+// Buffers are aligned, so this is a test for equality. One that the compiler recognised would let
+// it write through an input's pointer, after which it would no longer treat that as read-only.
 bool ndtune_apart(__global const void* ndtune_a, __global const void* ndtune_b) {
-  return ndtune_a != ndtune_b;
+  return ((size_t)ndtune_a ^ (size_t)ndtune_b) > 1;
 }
 
 // The second pointer if the two are equal. The volatile keeps the compiler from using the first.
