@@ -82,7 +82,7 @@ def main() -> None:
     arrays: Command = [sys.executable, ROOT / "bench" / "pyopencl_arrays.py", kind]
     programs: dict[str, tuple[Command, Any]] = {
         "advection": (
-            [BUILD / "examples" / "advection", *(["512", "20000"] if gpu else ["96", "5000"])],
+            [BUILD / "examples" / "advection", *(["512", "10000"] if gpu else ["96", "5000"])],
             str,
         ),
         "pyopencl": ([*arrays, *(["67108864", "1000"] if gpu else ["4194304", "200"])], str),

@@ -20,11 +20,11 @@ add_test(NAME kernels_under_oclgrind
 set_tests_properties(kernels_under_oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind|OCLGRIND")
 
 add_library(driver_shim MODULE support/driver_shim.cpp)
-target_link_libraries(driver_shim PRIVATE ndtune_base ${CMAKE_DL_LIBS})
+target_link_libraries(driver_shim PRIVATE ndtune_base)
 add_library(crashing_driver MODULE support/crashing_driver.cpp)
 
 add_executable(client_test client/client_test.cpp support/driver_shim.cpp ${PROJECT_SOURCE_DIR}/server/http/listener.cpp)
 target_link_libraries(client_test PRIVATE ndtune::ndtune ndtune_opencl ndtune_remote ndtune_protocol spdlog::spdlog
-                                          GTest::gmock_main rapidcheck ${CMAKE_DL_LIBS})
+                                          GTest::gmock_main rapidcheck)
 target_compile_options(client_test PRIVATE -O0)
 add_test(NAME client COMMAND client_test --gtest_brief=1)

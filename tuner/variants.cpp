@@ -20,7 +20,7 @@ const Rewritten* earlier_variants(const Contest& contest) {
 }
 
 void search(Contest& contest, const std::vector<std::int64_t>& params, Seconds limit) {
-  VariantSpace variants(contest.manifest, contest.device.limits, contest.request.size, params);
+  VariantSpace variants(contest.manifest, contest.device, contest.request.size, params);
   if (variants.space.points.empty()) return;
   std::vector<Prior> priors = contest.priors(variants.coordinates);
   if (priors.empty()) {

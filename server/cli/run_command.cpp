@@ -40,7 +40,7 @@ std::string reason_in(const fs::path& file) {
 std::vector<Recorded*> choose(std::vector<Recorded>& sites, const Recording& recording,
                               const Json& captures) {
   std::vector<Recorded*> chosen;
-  for (std::size_t place = 0; Recorded& site : sites) {
+  for (std::size_t place = 0; Recorded & site : sites) {
     if (!site.left_alone.empty()) continue;
     const bool brief = ++place > kAlwaysWorthIt && site.total_us < kLeastTotalUs;
     const auto table = table_of(captures, site);

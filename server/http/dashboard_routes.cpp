@@ -61,6 +61,7 @@ Response get_overview(const Call& call) {
 Response get_kernel_overview(const Call& call) {
   call.service.offer_bundled(call.name);
   const auto kernel = call.service.catalog().kernel(call.name);
+  call.require_right_to(*kernel);
   const std::string device =
       call.text("device").empty() ? "" : call.service.catalog().device(call.text("device")).id;
   const Json description = kernel->document.value("description", Json());
@@ -68,6 +69,7 @@ Response get_kernel_overview(const Call& call) {
                {"version", kernel->version},
                {"description", description.is_string() ? description : Json("")},
                {"work_params", work_params(kernel->manifest)}};
+  if (!kernel->rewriting.refusal.empty()) json["unrewritten"] = kernel->rewriting.refusal;
   json.update(call.service.database().read([&](Sql& sql) {
     Json results = list_results(sql, kernel->version, device, page_of(call));
     results["devices"] = summarize_devices(sql, kernel->version);
@@ -78,6 +80,7 @@ Response get_kernel_overview(const Call& call) {
 
 Response get_search(const Call& call) {
   const auto kernel = call.service.catalog().kernel(call.required("kernel"));
+  call.require_right_to(*kernel);
   const Manifest& manifest = kernel->manifest;
   const Device device = call.service.catalog().device(call.text("device"));
   const Size size = parse_size(call.text("size"), manifest);

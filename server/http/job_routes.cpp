@@ -62,7 +62,8 @@ Json write_run(const Call& call, const Job& job, const ResultTable& table, std::
     return run;
   });
   const Result* result = table.find(size);
-  const bool answered = (call.has_token || !manifest.captured) && index < job.sizes_done && result != nullptr && !result->finalists.empty();
+  const bool answered = (call.has_token || !manifest.captured) && index < job.sizes_done &&
+                        result != nullptr && !result->finalists.empty();
   json["answer"] = answered ? table.write_answer(table.answer(size)) : Json();
   if (!answered) return json;
   const Answer variant = table.answer(size, table.kernel().rewriting.hash);

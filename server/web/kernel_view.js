@@ -54,6 +54,7 @@ class KernelView {
     const {token} = this.app.source;
     fillIfChanged(this.#head, [kernel.description, kernel.devices, this.app.devices, token],
         () => [this.#title(), kernel.description && muted(kernel.description),
+          kernel.unrewritten && muted(`Not rewritten: ${kernel.unrewritten}.`),
             this.#untuned(kernel)]);
     fillIfChanged(this.#results,
         [kernel.total, kernel.results.map(({result}) => result), subject, head?.stale],

@@ -79,7 +79,7 @@ class ClientLibrary : public ::testing::Test {
     const cl_uint n = kN;
     const std::array<ndtune_arg, 3> args{
         {{sizeof(cl_mem), static_cast<const void*>(&out)}, {sizeof n, &n}, {4096, nullptr}}};
-    if (ndtune_enqueue(client.get(), queue.get(), &query, args.data(), args.size(), 0, nullptr,
+    if (ndtune_enqueue(client.get(), queue.get(), &query, args.data(), arg_count, 0, nullptr,
                        nullptr, used) != NDTUNE_OK)
       return -1;
     float last = 0;
@@ -94,6 +94,7 @@ class ClientLibrary : public ::testing::Test {
   cl_device_id device = first_device();
   client::OwnedContext context{clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr)};
   client::OwnedQueue queue{clCreateCommandQueue(context.get(), device, 0, nullptr)};
+  std::size_t arg_count = 3;
   ndtune_options options{};
   ndtune_query query{.device = device, .kernel = "k", .size = {kN}, .global = {kN}, .local = {16}};
 };
@@ -243,6 +244,41 @@ TEST_F(ClientLibrary, FallsBackWhenTheDriverRefusesAndReportsIt) {
     EXPECT_TRUE(used.refused && used.match == NDTUNE_MATCH_OWN);
   }
   refuse("0");
+}
+
+TEST_F(ClientLibrary, EnqueuesTheRewrittenSourceAndLooksUpTheAppsOwn) {
+  const char* text =
+      "kernel void k(global float* out, uint n) { out[get_global_id(0)] = get_global_size(0); }";
+  const Json patch = {{"code", text}, {"params", nullptr}, {"global", {"n"}}, {"guarded", false}};
+  const auto kernel = std::make_shared<Kernel>(a_package(patch.dump()).kernel);
+  const Device described = identify(device);
+  const Result result{.size = {kN},
+                      .finalists = {{{{}, Extent{32, 1, 1}}, 2, 0, true}},
+                      .driver = described.driver,
+                      .rewritten = {kernel->rewriting.hash,
+                                    {{{{}, Extent{24, 1, 1}, Rewrite{{4, 1, 1}}}, 1, 0, true}},
+                                    true}};
+  // Without the source, so the library has to rewrite the app's.
+  daemon.behave(FakeDaemon::replying(
+      write_export({std::make_shared<ResultTable>(kernel, described, std::vector{result})}, false)
+          .dump()));
+  const Client client(options);
+  query.source = ndtune_own_source(client.get(), text, "");
+  arg_count = 2;
+
+  ndtune_launch used{};
+  EXPECT_EQ(run(client, &used), kN);
+  EXPECT_TRUE(used.rewritten && used.verified);
+  EXPECT_EQ(used.stages[0].global[0], 43 * 24);
+  EXPECT_EQ(lookup(client).stages[0].local[0], 32);
+
+  const Client refused(options);
+  query.source = ndtune_own_source(refused.get(), text, "");
+  setenv("SHIM_REFUSE", "24", 1);  // NOLINT(concurrency-mt-unsafe)
+  EXPECT_EQ(run(refused, &used), kN);
+  unsetenv("SHIM_REFUSE");  // NOLINT(concurrency-mt-unsafe)
+  EXPECT_TRUE(used.refused && used.verified && !used.rewritten);
+  EXPECT_EQ(used.stages[0].local[0], 32);
 }
 
 TEST_F(ClientLibrary, ServesAShippedFileWithNoDaemonOrThread) {

@@ -74,7 +74,29 @@ __kernel void rereads(__global const int* in, __global int* out, int nx, int ny,
   out[i] += in[i] + 1;
   out[i] += 3 * in[i];
 }
+
+#define MIXES(x) x[i] = x[i] * 3 + a[i] + 2 * b[i] + 5 * c[i]
+kernel void three(global int* a, global int* b, global int* c) {
+  const size_t i = WHERE;
+  MIXES(a); MIXES(b); MIXES(c); MIXES(a);
+}
+kernel void four(global int* a, global int* b, global int* c, global int* d) {
+  const size_t i = WHERE;
+  MIXES(d); MIXES(a); MIXES(b); MIXES(c); MIXES(d);
+}
 )";
+
+/// A GPU if there is one, since only its compiler makes much of `restrict`.
+cl::Context first_context() {
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);
+  for (const cl::Platform& platform : platforms) {
+    cl_device_id gpu = nullptr;
+    if (clGetDeviceIDs(platform(), CL_DEVICE_TYPE_GPU, 1, &gpu, nullptr) == CL_SUCCESS)
+      return {cl::Device(gpu)};
+  }
+  return {CL_DEVICE_TYPE_CPU};
+}
 
 class Rewritten : public ::testing::Test {
  protected:
@@ -136,7 +158,9 @@ class Rewritten : public ::testing::Test {
       const Kernel kernel = kernel_named(rewritten, dimensions, guarded);
       ASSERT_EQ(kernel.rewriting.refusal, "");
       Shape shape{.size = {1, 1, 1}};
-      Config config{{}, Extent{1, 1, 1}, Rewrite{.contiguous = draw({0, 1}) == 1}};
+      Config config{{},
+                    Extent{1, 1, 1},
+                    Rewrite{.contiguous = draw({0, 1}) == 1, .overlap = draw({0, 1, 1}) == 1}};
       for (std::size_t d = 0; d < dimensions; ++d) {
         shape.size[d] = draw({1, 2, 7, 8, 13, 16, 24}) * (dimensions == 1 ? draw({4, 5}) : 1);
         shape.offset[d] = draw({0, 0, 5});
@@ -157,7 +181,7 @@ class Rewritten : public ::testing::Test {
     }
   }
 
-  cl::Context context{CL_DEVICE_TYPE_CPU};
+  cl::Context context = first_context();
   cl::Device device = context.getInfo<CL_CONTEXT_DEVICES>().at(0);
   cl::CommandQueue queue{context, device};
   std::mt19937 random{static_cast<std::uint32_t>(::testing::GTEST_FLAG(random_seed))};
@@ -168,6 +192,34 @@ TEST_F(Rewritten, HelpersAndMacrosSeeTheOriginalIdsAndSizes) {
 }
 TEST_F(Rewritten, AReturnEndsOneTurn) { expect_same("returns", "returns", true, 6); }
 TEST_F(Rewritten, OneBufferMayBeBothInputAndOutput) { expect_same("rereads", "rereads", false, 6); }
+TEST_F(Rewritten, AnyOfSeveralBuffersMayBeTheSame) {
+  const cl::Program original = build(kSource, "");
+  for (const auto& [entry, count] : {std::pair("three", 3U), std::pair("four", 4U)}) {
+    const Kernel kernel = kernel_named(entry, 1, false);
+    const Config config{{}, Extent{2, 1, 1}, Rewrite{{2, 1, 1}, false, true}};
+    const cl::Program variant =
+        build(kernel.rewriting.code, build_options(config, kernel.manifest, {8, 1, 1}));
+    // Two bits of `choice` pick each argument's buffer.
+    for (unsigned choice = 0; choice < 1U << (2 * count); choice += count == 3 ? 1 : 5) {
+      std::array<std::array<int, 32>, 2> values{};
+      for (const std::size_t i : {0U, 1U}) {
+        std::iota(values[i].begin(), values[i].end(), 1);
+        std::array<cl::Buffer, 4> buffers;
+        for (std::size_t b = 0; b < 4; ++b)
+          buffers[b] =
+              cl::Buffer(context, CL_MEM_COPY_HOST_PTR, std::size_t{32}, &values[i][8 * b]);
+        cl::Kernel launched(i == 0 ? original : variant, entry);
+        for (cl_uint arg = 0; arg < count; ++arg)
+          launched.setArg(arg, buffers[choice >> (2 * arg) & 3]);
+        queue.enqueueNDRangeKernel(launched, cl::NullRange, cl::NDRange(8 >> i), cl::NDRange(2));
+        for (std::size_t b = 0; b < 4; ++b)
+          queue.enqueueReadBuffer(buffers[b], CL_TRUE, 0, 32, &values[i][8 * b]);
+      }
+      ASSERT_EQ(values[1], values[0]) << entry << " with " << choice;
+    }
+  }
+}
+
 TEST_F(Rewritten, OtherKernelsOfTheFileAreAsTheyWere) {
   expect_same("helpers", "grouped", false, 2);
 }

@@ -160,6 +160,7 @@ def test_one_wrong_scalar_shows_in_any_type(ndtune, kind):
         "global": ["n"],
         "guarded": False,
         "constraints": ["lx == 16"],
+        "rewrite": False,
     }
     answer = ndtune.tune(manifest(code=code, options=f"-DT={kind}", args=args, **fields))
     assert counts(answer) == {"ok": 1, "wrong": 1}

@@ -48,7 +48,7 @@ def test_an_app_behaves_as_before_while_its_kernel_is_recorded_and_then_replaced
 
     # A launch that the driver refuses is sent again as the app asked.
     ndtune.sql("UPDATE best SET result = json_set(result, '$.rewritten.finalists[0].local[0]', 1)")
-    ndtune.pretend(SHIM_DISPATCH="1", SHIM_REFUSE="1")
+    ndtune.pretend(SHIM_REFUSE="1")
     output, _, table = interposed(ndtune, *app, status=7)
     assert output == alone.stdout
     assert any("refused the tuned launch" in row["left_alone"] for row in table)
@@ -63,7 +63,13 @@ def test_recorded_data_is_private_and_one_command_erases_it(ndtune):
     assert sample in state_bytes(ndtune)
     assert (ndtune.state / "ndtune.db").stat().st_mode & 0o077 == 0
     assert (ndtune.state / "run").stat().st_mode & 0o077 == 0
-    for path in ("/captures", f"/kernels/{name}", f"/results?kernel={name}"):
+    for path in (
+        "/captures",
+        f"/kernels/{name}",
+        f"/results?kernel={name}",
+        f"/tune?kernel={name}",
+        f"/overview/{name}",
+    ):
         assert daemon.request("GET", path, token=False)[0] == 401
     assert daemon.get("/results")["kernels"] == []
 

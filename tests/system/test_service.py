@@ -46,7 +46,7 @@ def test_tune_goes_through_a_running_daemon(ndtune):
     path = ndtune.folder / "é k.json"
     path.write_text(json.dumps(manifest(name="é", entry="k")))
     (answer,) = ndtune.json("tune", path)
-    del answer["trials"]
+    del answer["trials"], answer["unrewritten"]
     assert daemon.get("/tune?kernel=%C3%A9") == answer
 
 

@@ -14,13 +14,15 @@ constexpr std::array<std::int64_t, 4> kFactors{2, 4, 8, 16};
 
 std::int64_t volume(const Extent& extent) { return extent[0] * extent[1] * extent[2]; }
 
-Coordinates coordinates_for(const Manifest& manifest, const std::vector<std::int64_t>& params) {
+Coordinates coordinates_for(const Manifest& manifest, const std::vector<std::int64_t>& params,
+                            bool overlap) {
   const auto dimensions = static_cast<std::ptrdiff_t>(manifest.dimensions());
   const bool searched = manifest.searches_local();
   const auto config = [=](const Point& point) {
     const auto flag = point.begin() + dimensions;
     Config made{params, std::nullopt, Rewrite{.contiguous = *flag != 0}};
     std::copy(point.begin(), flag, made.rewrite->items.begin());
+    made.rewrite->overlap = overlap && volume(made.rewrite->items) > 1;
     if (searched) std::copy(flag + 1, point.end(), made.local.emplace(Extent{1, 1, 1}).begin());
     return made;
   };
@@ -69,9 +71,11 @@ std::vector<std::optional<Extent>> locals_for(Manifest manifest, const DeviceLim
 
 }  // namespace
 
-VariantSpace::VariantSpace(const Manifest& manifest, const DeviceLimits& limits, const Size& size,
+// The test that overlapping needs would keep a CPU from running items as vector lanes.
+VariantSpace::VariantSpace(const Manifest& manifest, const Device& device, const Size& size,
                            const std::vector<std::int64_t>& params)
-    : coordinates(coordinates_for(manifest, params)) {
+    : coordinates(coordinates_for(manifest, params, !device.is_cpu())) {
+  const DeviceLimits& limits = device.limits;
   const Stage& stage = manifest.stages.front();
   const Bindings bindings = bind_variables(manifest, size, params);
   Extent work{1, 1, 1};

@@ -12,7 +12,7 @@ namespace ndtune {
 class VariantSpace {
  public:
   /// The manifest must outlive the space and its coordinates.
-  VariantSpace(const Manifest& manifest, const DeviceLimits& limits, const Size& size,
+  VariantSpace(const Manifest& manifest, const Device& device, const Size& size,
                const std::vector<std::int64_t>& params);
 
   /// What trials of the kernel's own source suggest: a group's shape suits all variants alike.

@@ -28,6 +28,7 @@ using Extent = std::array<std::int64_t, 3>;
 struct Rewrite {
   Extent items{1, 1, 1};    ///< per dimension
   bool contiguous = false;  ///< they are neighbours; otherwise they lie a group's length apart
+  bool overlap = false;     ///< the compiler is told that different buffers do not overlap
   auto operator<=>(const Rewrite&) const = default;
 };
 

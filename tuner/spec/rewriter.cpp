@@ -6,14 +6,13 @@
 #include "embedded/rewriting.h"
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/independence.h"
-#include "tuner/spec/prototype.h"
 #include "tuner/spec/source.h"
+#include "tuner/spec/turn_loops.h"
 
 namespace ndtune {
 namespace {
 
 using Function = Outline::Function;
-using Parameter = Prototype::Parameter;
 
 /// The source, and then its `-D` options as the macros that they are.
 std::vector<Token> tokens_with_options(std::string_view source, std::string_view options) {
@@ -70,8 +69,6 @@ class Rewriter {
   }
 
  private:
-  /// More buffers than this take too many comparisons to be worth telling apart.
-  static constexpr std::size_t kMostBuffersApart = 12;
   static constexpr std::size_t kMostDefinitions = 8;
 
   struct Edit {
@@ -137,57 +134,16 @@ class Rewriter {
   }
 
   void wrap(const Function& kernel) {
-    const std::vector<Parameter> parameters = read_parameters(tokens_, kernel);
-    const std::vector<const Parameter*> buffers = buffers_to_tell_apart(parameters);
-    std::vector<std::string> own;
-    std::vector<std::string> merged;
-    std::string apart = "true";
-    for (const Parameter& parameter : parameters) {
-      own.push_back(parameter.name);
-      std::string value = parameter.name;
-      const auto found = std::ranges::find(buffers, &parameter);
-      for (auto other = found; other != buffers.end() && other + 1 != buffers.end();) {
-        apart += fmt::format(" && ndtune_apart({}, {})", parameter.name, (*++other)->name);
-        value = fmt::format("ndtune_merge({}, {})", value, (*other)->name);
-      }
-      merged.push_back(std::move(value));
-      if (found != buffers.end() && !parameter.restricted)
-        replace(parameter.name_token, "restrict " + parameter.name);
+    const TurnLoops loops(read_parameters(tokens_, kernel));
+    for (const Prototype::Parameter* buffer : loops.buffers()) {
+      if (!buffer->restricted) replace(buffer->name_token, "NDTUNE_RESTRICT " + buffer->name);
     }
-
     const std::size_t first = tokens_[kernel.name + 1].end;
-    const std::string item =
-        fmt::format("void ndtune_item(int ndtune_turn, {})",
-                    source_.substr(first, tokens_[kernel.close].begin - first));
-    replace(kernel.body, fmt::format(R"({{
-  {0};
-  if ({1} && ndtune_inside(NDTUNE_TURNS - 1)) {{
-    NDTUNE_EACH_TURN ndtune_item(ndtune_turn, {2});
-  }} else {{
-    NDTUNE_EACH_TURN_INSIDE ndtune_item(ndtune_turn, {3});
-  }}
-}}
-
-{0} {{)",
-                                     item, apart, fmt::join(own, ", "), fmt::join(merged, ", ")));
+    replace(kernel.body,
+            fmt::format("{{\n  void ndtune_item(int ndtune_turn, {0});\n{1}}}\n\n"
+                        "void ndtune_item(int ndtune_turn, {0}) {{",
+                        source_.substr(first, tokens_[kernel.close].begin - first), loops.text()));
     make_tables_private(kernel);
-  }
-
-  /// A GPU compiler overlaps the turns only if the kernel's own pointers are `restrict`. That holds
-  /// once arguments that are the same buffer have been merged into one pointer; OpenCL already
-  /// forbids writing through sub-buffers that overlap. Pointers merge into later ones, so the
-  /// likely outputs come last. Empty if some parameter might be a pointer in disguise.
-  static std::vector<const Parameter*> buffers_to_tell_apart(const std::vector<Parameter>& all) {
-    std::vector<const Parameter*> buffers;
-    for (const Parameter& parameter : all) {
-      const bool scalar = parameter.kind == Arg::Kind::scalar && parameter.stars == 0;
-      if (scalar ? !parameter.type : parameter.kind != Arg::Kind::buffer || parameter.stars != 1)
-        return {};
-      if (parameter.is_global) buffers.push_back(&parameter);
-    }
-    std::ranges::stable_partition(buffers, &Parameter::is_const);
-    if (buffers.size() > kMostBuffersApart) buffers.clear();
-    return buffers;
   }
 
   /// Only a kernel may declare a `__constant` variable in its body.

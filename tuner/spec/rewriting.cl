@@ -6,6 +6,7 @@
 #define NDTUNE_Y 1
 #define NDTUNE_Z 1
 #define NDTUNE_CONTIGUOUS 0
+#define NDTUNE_OVERLAP 0
 #endif
 #ifndef NDTUNE_END_X
 #define NDTUNE_END_X 0
@@ -58,16 +59,27 @@ bool ndtune_inside(int ndtune_turn) {
   return ndtune_all;
 }
 
-// Buffers are aligned, so this is a test for equality. One that the compiler recognised would let
-// it write through an input's pointer, after which it would no longer treat that as read-only.
-bool ndtune_apart(__global const void* ndtune_a, __global const void* ndtune_b) {
-  return ((size_t)ndtune_a ^ (size_t)ndtune_b) > 1;
+// With NDTUNE_OVERLAP the kernel's pointers are restrict, which lets a GPU overlap its turns, and
+// it takes another loop if some are equal. A compiler that could see through the test would use one
+// of two equal pointers for the other, and so break the promise of restrict itself.
+#if NDTUNE_OVERLAP
+#define NDTUNE_RESTRICT restrict
+int ndtune_hidden(int ndtune_value) {
+  volatile int ndtune_copy = ndtune_value;
+  return ndtune_copy;
+}
+#else
+#define NDTUNE_RESTRICT
+#define ndtune_hidden(value) 0
+#endif
+
+int ndtune_same(__global const void* ndtune_a, __global const void* ndtune_b) {
+  return ndtune_a == ndtune_b;
 }
 
-// The second pointer if the two are equal. The volatile keeps the compiler from using the first.
+// The second pointer, if the two are equal.
 __global void* ndtune_merge(__global const void* ndtune_a, __global const void* ndtune_b) {
-  volatile int ndtune_same = ndtune_a == ndtune_b;
-  return (__global void*)(ndtune_same ? ndtune_b : ndtune_a);
+  return (__global void*)(ndtune_hidden(ndtune_a == ndtune_b) ? ndtune_b : ndtune_a);
 }
 
 #define NDTUNE_LOOP for (int ndtune_turn = 0; ndtune_turn < NDTUNE_TURNS; ++ndtune_turn)

@@ -88,7 +88,7 @@ Config read_config(const Field& field, const Manifest& manifest) {
   }
   if (const auto rewrite = field.find("rewrite")) {
     config.rewrite = {read_extent((*rewrite)["work_per_item"], manifest.dimensions(), 256),
-                      rewrite->flag("contiguous")};
+                      rewrite->flag("contiguous"), rewrite->flag("overlap")};
   }
   return config;
 }
@@ -102,7 +102,8 @@ Json write_config(const Config& config, const Manifest& manifest) {
       {"local", config.local ? write_extent(*config.local, manifest.dimensions()) : Json()}};
   if (const auto& rewrite = config.rewrite) {
     json["rewrite"] = {{"work_per_item", write_extent(rewrite->items, manifest.dimensions())},
-                       {"contiguous", rewrite->contiguous}};
+                       {"contiguous", rewrite->contiguous},
+                       {"overlap", rewrite->overlap}};
   }
   return json;
 }
@@ -134,6 +135,7 @@ std::string build_options(const Config& config, const Manifest& manifest, const 
   }
   if (!config.rewrite) return options;
   define("NDTUNE_CONTIGUOUS", config.rewrite->contiguous ? 1 : 0);
+  define("NDTUNE_OVERLAP", config.rewrite->overlap ? 1 : 0);
   const Extent ends = guarded_ends(manifest, size, config);
   for (std::size_t d = 0; d < 3; ++d) {
     define(fmt::format("NDTUNE_{}", "XYZ"[d]), config.rewrite->items[d]);
