@@ -47,6 +47,7 @@ class Problem:
             ],
             "local": None if self.local else self.axes(),
             "guarded": True,
+            "rewrite": False,  # Kernel Tuner has no such variants
             "constraints": allowed + self.rules,
             "cache": "warm",  # as Kernel Tuner measures
             "args": [{"name": name, "type": "float", "count": count} for name in buffers]

@@ -85,9 +85,9 @@ def main() -> None:
             [BUILD / "examples" / "advection", *(["512", "10000"] if gpu else ["96", "5000"])],
             str,
         ),
-        "pyopencl": ([*arrays, *(["67108864", "1000"] if gpu else ["4194304", "200"])], str),
+        "pyopencl": ([*arrays, *(["67108864", "1000"] if gpu else ["1048576", "50"])], str),
         "clblast": (
-            [*arrays, *(["67108864", "1000"] if gpu else ["4194304", "200"]), "clblast"],
+            [*arrays, *(["67108864", "1000"] if gpu else ["1048576", "50"]), "clblast"],
             str,
         ),
         "clblast_test_xaxpy": (["clblast_test_xaxpy", "-platform", platform], verdicts),

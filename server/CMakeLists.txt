@@ -21,6 +21,8 @@ target_link_libraries(ndtune_cli PRIVATE CLI11::CLI11)
 
 add_executable(ndtune main.cpp)
 target_link_libraries(ndtune PRIVATE ndtune_cli ndtune_worker)
+# Workers open the OpenCL loader themselves; see tuner/worker/loader.h.
+target_link_options(ndtune PRIVATE LINKER:--as-needed)
 set_target_properties(ndtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(ndtune ndtune_interposer)
 install(TARGETS ndtune)

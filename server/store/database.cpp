@@ -16,67 +16,94 @@ constexpr std::size_t kMostIdleReaders = 4;
 
 }  // namespace
 
+std::unique_ptr<Sql> open_to_read(const std::filesystem::path& file) {
+  try {
+    auto sql = std::make_unique<Sql>(file.string(), SQLite::OPEN_READONLY, kBusyMs);
+    sql->exec("PRAGMA user_version");
+    return sql;
+  } catch (const SQLite::Exception&) {
+    // With an empty log or none, the file alone is whole.
+    std::error_code missing;
+    if (std::filesystem::file_size(file.string() + "-wal", missing) > 0 && !missing) throw;
+  }
+  std::string uri = "file:";
+  for (const unsigned char c : file.string()) uri += c == '/' ? "/" : fmt::format("%{:02X}", c);
+  return std::make_unique<Sql>(uri + "?immutable=1", SQLite::OPEN_READONLY | SQLite::OPEN_URI);
+}
+
+std::size_t format_of(Sql& sql, const std::filesystem::path& file) {
+  const int version = sql.execAndGet("PRAGMA user_version").getInt();
+  if (sql.execAndGet("PRAGMA application_id").getInt() != kApplicationId &&
+      sql.execAndGet("SELECT count(*) FROM sqlite_schema").getInt() > 0) {
+    throw std::runtime_error(file.string() + " is another program's database; use another --state");
+  }
+  if (version > std::ssize(embedded::migrations())) {
+    throw std::runtime_error(
+        fmt::format("{} has format {}, from a newer ndtune; this one reads up to {}. "
+                    "Upgrade, or use another --state",
+                    file.string(), version, embedded::migrations().size()));
+  }
+  return static_cast<std::size_t>(version);
+}
+
+void explain(const SQLite::Exception& error, const std::filesystem::path& file) {
+  const int code = error.getErrorCode();
+  const std::string problem = fmt::format("{}: {}", file.string(), error.what());
+  if (code == SQLITE_FULL || code == SQLITE_IOERR) throw Unwritable(problem + "; check the disk and its free space");
+  if (code == SQLITE_READONLY || code == SQLITE_CANTOPEN) throw Unwritable(problem + "; check the permissions of its folder");
+  const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+  throw std::runtime_error(problem + (damaged ? "; restore a backup, or move it away to start afresh" : ""));
+}
+
 Database::Database(const std::filesystem::path& file) : file_(file) {
   // It holds source text. SQLite gives its side files the same mode, and reports any failure.
   mknod(file.c_str(), S_IFREG | S_IRUSR | S_IWUSR, 0);
   try {
-    writer_ = connect();
+    writer_ = connect(true);
     migrate();
-  } catch (const SQLite::Exception& error) {
-    explain(error);
+  } catch (const Unwritable& error) {
+    writer_.reset();
+    trouble_ = error.what();
+    std::error_code missing;
+    if (std::filesystem::file_size(file, missing) == 0 || missing ||
+        read([&](Sql& sql) { return format_of(sql, file); }) < embedded::migrations().size()) throw;
   }
 }
 
-std::unique_ptr<Sql> Database::connect() const {
-  auto sql =
-      std::make_unique<Sql>(file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kBusyMs);
-  sql->exec("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL");
-  return sql;
+std::unique_ptr<Sql> Database::connect(bool to_write) const {
+  try {
+    if (!to_write && !writer_) return open_to_read(file_);
+    auto sql = std::make_unique<Sql>(file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kBusyMs);
+    sql->exec("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216");
+    return sql;
+  } catch (const SQLite::Exception& error) {
+    explain(error, file_);
+  }
+}
+
+std::string Database::trouble() const {
+  const std::scoped_lock lock(readers_mutex_);
+  return trouble_;
 }
 
 void Database::migrate() {
   const auto& migrations = embedded::migrations();
-  const auto version_of = [&](Sql& sql) {
-    const int version = sql.execAndGet("PRAGMA user_version").getInt();
-    if (sql.execAndGet("PRAGMA application_id").getInt() != kApplicationId &&
-        sql.execAndGet("SELECT count(*) FROM sqlite_schema").getInt() > 0) {
-      throw std::runtime_error(file_.string() +
-                               " is another program's database; use another --state");
-    }
-    if (version > std::ssize(migrations)) {
-      throw std::runtime_error(
-          fmt::format("{} has format {}, from a newer ndtune; this one reads up to {}. "
-                      "Upgrade, or use another --state",
-                      file_.string(), version, migrations.size()));
-    }
-    return static_cast<std::size_t>(version);
-  };
   std::size_t found = 0;
-  transact(*writer_, "BEGIN", [&](Sql& sql) { found = version_of(sql); });
+  transact(*writer_, "BEGIN", [&](Sql& sql) { found = format_of(sql, file_); });
   if (found == migrations.size()) return;
+
   // Two processes that switch a new file at once are not made to wait for each other.
   for (int waited = 0;
        writer_->tryExec("PRAGMA journal_mode = WAL") == SQLITE_BUSY && waited < kBusyMs;) {
     waited += sqlite3_sleep(10);
   }
   write([&](Sql& sql) {
-    for (std::size_t next = version_of(sql); next < migrations.size(); ++next) {
+    for (std::size_t next = format_of(sql, file_); next < migrations.size(); ++next) {
       sql.exec(std::string(migrations[next].content));
     }
     sql.exec(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId,
                          migrations.size()));
   });
-}
-
-void Database::explain(const SQLite::Exception& error) const {
-  const int code = error.getErrorCode();
-  const char* advice = "";
-  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-    advice = "; restore a backup, or move it away to start afresh";
-  if (code == SQLITE_FULL || code == SQLITE_IOERR) advice = "; check the disk and its free space";
-  if (code == SQLITE_READONLY || code == SQLITE_CANTOPEN)
-    advice = "; check the permissions of its folder";
-  throw std::runtime_error(fmt::format("{}: {}{}", file_.string(), error.what(), advice));
 }
 
 void Database::transact(Sql& sql, const char* begin, const std::function<void(Sql&)>& work) const {
@@ -86,7 +113,7 @@ void Database::transact(Sql& sql, const char* begin, const std::function<void(Sq
     sql.exec("COMMIT");
   } catch (const SQLite::Exception& error) {
     sql.tryExec("ROLLBACK");
-    explain(error);
+    explain(error, file_);
   } catch (...) {
     sql.tryExec("ROLLBACK");
     throw;
@@ -95,23 +122,36 @@ void Database::transact(Sql& sql, const char* begin, const std::function<void(Sq
 
 void Database::write(const std::function<void(Sql&)>& work, Durability durability) {
   const std::scoped_lock lock(write_mutex_);
+  if (!writer_) throw Unwritable(trouble());
   if (durability != durability_) {
     writer_->exec(durability == Durability::synced ? "PRAGMA synchronous = FULL"
                                                    : "PRAGMA synchronous = NORMAL");
     durability_ = durability;
   }
-  transact(*writer_, "BEGIN IMMEDIATE", work);
+  const auto note = [&](const char* problem) {
+    const std::scoped_lock noting(readers_mutex_);
+    trouble_ = problem;
+  };
+  try {
+    const int before = writer_->getTotalChanges();
+    transact(*writer_, "BEGIN IMMEDIATE", work);
+    if (writer_->getTotalChanges() != before) note("");
+  } catch (const Unwritable& error) {
+    note(error.what());
+    throw;
+  }
 }
 
 void Database::scrub() {
   const std::scoped_lock lock(write_mutex_);
+  if (!writer_) throw Unwritable(trouble());
   try {
     writer_->exec("VACUUM");
     if (writer_->execAndGet("PRAGMA wal_checkpoint(TRUNCATE)").getInt() != 0)
       throw std::runtime_error(file_.string() +
                                " is being read, so its log still holds deleted data; try again");
   } catch (const SQLite::Exception& error) {
-    explain(error);
+    explain(error, file_);
   }
 }
 
@@ -123,7 +163,7 @@ void Database::with_reader(const std::function<void(Sql&)>& work) {
     idle_readers_.pop_back();
   }
   lock.unlock();
-  if (!reader) reader = connect();
+  if (!reader) reader = connect(false);
   transact(*reader, "BEGIN", work);
   lock.lock();
   if (idle_readers_.size() < kMostIdleReaders) idle_readers_.push_back(std::move(reader));

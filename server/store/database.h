@@ -21,8 +21,15 @@ enum class Durability : std::uint8_t {
              ///< thousand
 };
 
-/// The SQLite file, migrated to the current schema. Thread-safe; a read never waits for a write.
-/// Failures throw std::runtime_error, naming the file, and change nothing.
+/// The disk is full or failing, or the file may not be written. Nothing was changed.
+class Unwritable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The SQLite file, migrated to the current schema. One that cannot be written can still be read.
+/// Thread-safe; a read never waits for a write. Failures throw Unwritable or std::runtime_error,
+/// naming the file, and change nothing.
 class Database {
  public:
   explicit Database(const std::filesystem::path& file);
@@ -41,20 +48,30 @@ class Database {
     return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access): set, or an exception
   }
 
+  /// Why the last write failed, if it did.
+  [[nodiscard]] std::string trouble() const;
+
  private:
   void with_reader(const std::function<void(Sql&)>& work);
   void transact(Sql& sql, const char* begin, const std::function<void(Sql&)>& work) const;
-  [[nodiscard]] std::unique_ptr<Sql> connect() const;
-  [[noreturn]] void explain(const SQLite::Exception& error) const;
+  [[nodiscard]] std::unique_ptr<Sql> connect(bool to_write) const;
   void migrate();
 
   std::filesystem::path file_;
   std::mutex write_mutex_;
-  std::unique_ptr<Sql> writer_;
+  std::unique_ptr<Sql> writer_;  ///< null if the file is read-only
   Durability durability_ = Durability::synced;
-  std::mutex readers_mutex_;
+  mutable std::mutex readers_mutex_;
+  std::string trouble_;  ///< under that mutex too
   std::vector<std::unique_ptr<Sql>> idle_readers_;
 };
+
+/// A connection that changes nothing, even where SQLite cannot make its side files.
+std::unique_ptr<Sql> open_to_read(const std::filesystem::path& file);
+/// How many migrations it has had. Throws if it is another program's, or a newer ndtune's.
+std::size_t format_of(Sql& sql, const std::filesystem::path& file);
+/// Throws the error again, with the file's name and what to do.
+[[noreturn]] void explain(const SQLite::Exception& error, const std::filesystem::path& file);
 
 /// A statement with `values` bound to its parameters. Iterate with `executeStep`.
 template <typename... Values>

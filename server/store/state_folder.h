@@ -11,6 +11,10 @@ namespace ndtune {
 /// Makes the folder, readable by its owner only, unless it exists. Throws std::system_error.
 std::filesystem::path make_state_folder(const std::filesystem::path& state);
 
+inline std::filesystem::path database_file(const std::filesystem::path& state) {
+ return state / "ndtune.db";
+}
+
 /// The right to run jobs on a state folder. The system drops it when the process dies.
 class StateLock {
  public:

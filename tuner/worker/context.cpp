@@ -2,10 +2,20 @@
 
 #include <fmt/format.h>
 
+#include <dlfcn.h>
+
 #include "tuner/opencl/identify.h"
 
 namespace ndtune::worker {
 namespace {
+
+/// Loaders pass over a driver that does not load in silence.
+std::string why_no_platform() {
+  const char* driver = secure_getenv("OCL_ICD_FILENAMES");
+  if (driver == nullptr || dlopen(driver, RTLD_LAZY) != nullptr)
+    return "it found no hardware that it can use; see that its kernel module is loaded";
+  return fmt::format("{}; install it again, or remove its .icd file", dlerror());  // NOLINT(concurrency-mt-unsafe)
+}
 
 std::vector<cl::Device> all_devices(std::vector<std::string>& problems) {
   std::vector<cl::Platform> platforms;
@@ -13,7 +23,7 @@ std::vector<cl::Device> all_devices(std::vector<std::string>& problems) {
   try {
     cl::Platform::get(&platforms);
   } catch (const cl::Error&) {
-    problems.emplace_back("it did not load, or found no platform");
+    problems.push_back(why_no_platform());
   }
   for (const cl::Platform& platform : platforms) {
     try {

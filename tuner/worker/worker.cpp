@@ -11,6 +11,7 @@
 
 #include "tuner/spec/settings.h"
 #include "tuner/worker/fixture.h"
+#include "tuner/worker/loader.h"
 
 namespace ndtune::worker {
 namespace {
@@ -37,6 +38,8 @@ class Session {
  private:
   Json dispatch(const Field& request) {
     const std::string& op = request["op"].text();
+    if (loader_.empty()) loader_ = open_loader();
+    if (op == "loader") return {{"path", loader_}};
     if (op == "enumerate") {
       std::vector<std::string> problems;
       const Json devices = enumerate(problems);
@@ -114,6 +117,7 @@ class Session {
     return static_cast<Programs::Form>(form ? form->choice({"plain", "inspected", "mirrored"}) : 0);
   }
 
+  std::string loader_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<Compiler> compiler_;
   std::unique_ptr<Toolkit> toolkit_;

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "server/store/database.h"
+
+namespace ndtune {
+
+// Figures for `GET /metrics`, none of which reads more than an index and a page of results.
+
+struct SpeedUp {
+  std::string kernel;
+  std::string device;
+  std::string size;
+  double own = 0;
+  double rewritten = 0;  ///< 0 unless a variant wins
+};
+
+/// Of the results of current versions, those that were added last.
+std::vector<SpeedUp> latest_speed_ups(Sql& sql, std::int64_t limit);
+std::map<std::string, std::int64_t> count_jobs_by_state(Sql& sql);
+
+}  // namespace ndtune
