@@ -15,12 +15,39 @@ bool BoundedStream::await(short event) const {
 }
 
 bool BoundedStream::receive() {
-  if (!flush()) return false;  // the peer may be waiting for "100 Continue"
+  return flush() && take_input();  // the peer may be waiting for "100 Continue"
+}
+
+bool BoundedStream::take_input() {
   input_.erase(0, std::exchange(position_, 0));
   std::array<char, 16384> chunk;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   const ssize_t count = await(POLLIN) ? recv(socket_, chunk.data(), chunk.size(), MSG_DONTWAIT) : 0;
-  if (count > 0) input_.append(chunk.data(), static_cast<std::size_t>(count));
-  return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+  if (count <= 0) return count < 0 && (errno == EAGAIN || errno == EINTR);
+  const std::string_view bytes(chunk.data(), static_cast<std::size_t>(count));
+  if (tls_ != nullptr) return tls_->decrypt(bytes, input_) && transmit(tls_->take_output());
+  input_ += bytes;
+  return true;
+}
+
+bool BoundedStream::transmit(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t sent = send(socket_, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0 && (errno != EAGAIN || !await(POLLOUT))) return false;
+    if (sent > 0) bytes.remove_prefix(static_cast<std::size_t>(sent));
+  }
+  return true;
+}
+
+bool BoundedStream::transmit_encrypted(std::string_view bytes) {
+  constexpr std::size_t kPiece = 65536;
+  if (!tls_->decrypt({}, input_) || !transmit(tls_->take_output())) return false;
+  while (!tls_->established()) {
+    if (!take_input()) return false;
+  }
+  for (std::size_t done = 0; done < bytes.size(); done += kPiece) {
+    if (!tls_->encrypt(bytes.substr(done, kPiece)) || !transmit(tls_->take_output())) return false;
+  }
+  return true;
 }
 
 void BoundedStream::drop_header(std::string_view name) {
@@ -83,12 +110,7 @@ ssize_t BoundedStream::write(const char* data, std::size_t size) {
 bool BoundedStream::flush() {
   if (output_.empty()) return true;
   deadline_ = Clock::now() + patience_;
-  std::string_view left = output_;
-  while (!left.empty()) {
-    const ssize_t sent = send(socket_, left.data(), left.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent < 0 && (errno != EAGAIN || !await(POLLOUT))) return false;
-    if (sent > 0) left.remove_prefix(static_cast<std::size_t>(sent));
-  }
+  if (!(tls_ != nullptr ? transmit_encrypted(output_) : transmit(output_))) return false;
   output_.clear();
   if (output_.capacity() > kLargestHead) output_.shrink_to_fit();
   return true;

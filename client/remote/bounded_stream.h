@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "client/remote/tls.h"
+
 namespace ndtune {
 
 /// A connection as cpp-httplib sees it, with limits on bytes and time that the library lacks.
@@ -17,9 +19,10 @@ class BoundedStream final : public httplib::Stream {
 
   enum class Head : std::uint8_t { ready, closed, target_too_long, too_large };
 
-  /// Each head, body and write gets `patience` in all, however it trickles.
-  BoundedStream(int socket, std::chrono::milliseconds patience)
-      : socket_(socket), patience_(patience) {}
+  /// Each head, body and write gets `patience` in all, however it trickles. A client may
+  /// give `tls`, which must outlive the stream; its handshake is part of the first write.
+  BoundedStream(int socket, std::chrono::milliseconds patience, Tls* tls = nullptr)
+      : socket_(socket), patience_(patience), tls_(tls) {}
 
   /// Waits for a whole head, which is then all that can be read.
   Head next_head();
@@ -50,10 +53,14 @@ class BoundedStream final : public httplib::Stream {
 
   [[nodiscard]] bool await(short event) const;
   bool receive();
+  bool take_input();
+  [[nodiscard]] bool transmit(std::string_view bytes) const;
+  bool transmit_encrypted(std::string_view bytes);
   void drop_header(std::string_view name);
 
   int socket_;
   std::chrono::milliseconds patience_;
+  Tls* tls_;
   std::string input_;
   std::size_t position_ = 0;
   std::size_t allowance_ = 0;

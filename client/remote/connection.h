@@ -15,7 +15,7 @@ class Unreachable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// HTTP to a daemon.
+/// HTTP or HTTPS to a daemon.
 class Connection {
  public:
   /// A reply's head, and then its body, may each take `patience`. Throws Unreachable for a bad URL.

@@ -30,6 +30,19 @@ std::optional<Endpoint> parse_endpoint(const std::string& text) {
   return endpoint;
 }
 
+std::optional<Location> parse_url(const std::string& url) {
+  const bool secure = lowercase(url).starts_with("https://");
+  const bool has_scheme = secure || lowercase(url).starts_with("http://");
+  std::string authority = url.substr(has_scheme ? url.find("//") + 2 : 0);
+  authority.erase(authority.find_last_not_of('/') + 1);
+  if (has_scheme && (authority.ends_with(']') || authority.find(':') == std::string::npos))
+    authority += secure ? ":443" : ":80";
+  const auto endpoint = parse_endpoint(authority);
+  if (!endpoint || endpoint->host.empty() || authority.find_first_of("@?# ") != std::string::npos)
+    return std::nullopt;
+  return Location{*endpoint, secure};
+}
+
 std::string environment(const char* name) {
   const char* value = secure_getenv(name);
   return value != nullptr ? value : "";

@@ -21,6 +21,14 @@ struct Endpoint {
 /// Reads HOST:PORT, with an IPv6 address in brackets.
 std::optional<Endpoint> parse_endpoint(const std::string& text);
 
+struct Location {
+  Endpoint endpoint;
+  bool secure = false;
+};
+
+/// Reads http://HOST[:PORT], https://HOST[:PORT] or HOST:PORT.
+std::optional<Location> parse_url(const std::string& url);
+
 /// An environment variable, or empty.
 std::string environment(const char* name);
 
