@@ -1,0 +1,224 @@
+#include "tuner/exchange/archive.h"
+
+#include <algorithm>
+
+#include "tuner/spec/bytes.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/export.h"
+#include "tuner/spec/launch.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+namespace {
+
+constexpr std::size_t kMostTrials = 4096;
+
+std::string missing_data(const Manifest& manifest,
+                         const std::function<bool(const std::string&)>& has) {
+  for (const Arg& arg : manifest.args) {
+    for (const std::string& name : {arg.fill.file, arg.expect}) {
+      if (!name.empty() && !has(name)) return name;
+    }
+  }
+  return {};
+}
+
+/// Works the version out again, where there is enough to do so. Release 0.1.0 wrote no data files.
+KernelPackage read_described(const Field& field) {
+  KernelPackage package{read_kernel(field), {}};
+  const Kernel& kernel = package.kernel;
+  if (kernel.source.empty()) return package;
+  if (program_hash(kernel.source, kernel.manifest.options) != kernel.source_hash ||
+      inline_includes(kernel.source, kernel.source_name, {},
+                      [](const auto&) { return std::optional<std::string>(); }) != kernel.source) {
+    field.reject("the source is not the one that was tuned");
+  }
+  const auto files = field.find("files");
+  if (!files && !missing_data(kernel.manifest, [](const std::string&) { return false; }).empty())
+    return package;
+  Json manifest = inline_manifest(kernel, {});
+  if (files) {
+    for (const auto& [name, file] : files->members()) manifest["files"][name] = file.json();
+  }
+  KernelPackage whole = read_package(Field(manifest, "the kernel " + kernel.manifest.name));
+  if (whole.kernel.version != kernel.version)
+    field.reject("the manifest or its data is not the one that was tuned");
+  return whole;
+}
+
+Device find_device(const Field& head, const std::string& id, const Field& user) {
+  for (const Field& field : head["devices"].items()) {
+    if (field["id"].text() != id) continue;
+    Device device = read_device(field);
+    if (device_id(device) != id) field.reject("the id is not that of this model");
+    return device;
+  }
+  user.reject(R"("devices" does not list this device)");
+}
+
+Record read_record(const Field& field, const Device& device, const Manifest& manifest) {
+  Record record{device, read_result(field, manifest)};
+  if (const auto trials = field.find("trials")) record.trials = read_trials(*trials, manifest);
+  const auto history = field.find("history");
+  for (const Field& entry : history ? history->items() : std::vector<Field>{}) {
+    std::ignore = entry["cause"].choice({"tuned", "pinned", "unpinned", "rolled_back"});
+    record.history.push_back({entry["cause"].text(), parse_timestamp(entry["at"].text()),
+                              read_result(entry["result"], manifest), entry.flag("current")});
+    if (record.history.back().result.size != record.result.size)
+      entry.reject("this entry is of another size");
+  }
+  return record;
+}
+
+std::string objection_to(const Finalist& finalist, const Record& record, const Manifest& manifest) {
+  for (std::size_t i = 0; i < manifest.params.size(); ++i) {
+    const std::int64_t value = finalist.config.params[i];
+    if (value != manifest.reference.params[i] &&
+        std::ranges::count(manifest.params[i].values, value) == 0)
+      return fmt::format("{} is not among the values of {}", value, manifest.params[i].name);
+  }
+  if (finalist.time_us < 0) return "its time is negative";
+  std::string why;
+  return plan_launch(manifest, record.device.limits, record.result.size, finalist.config,
+                     finalist.own_local_bytes, &why)
+             ? ""
+             : why;
+}
+
+}  // namespace
+
+Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& known) {
+  if (!head.find("format") || !head.find("format_version") || !head.find("devices"))
+    head.reject(R"("format", "format_version" and "devices" must come before "kernels")");
+  check_export(head);
+  Dossier dossier{read_described(field), field.text_or("origin", "")};
+  Kernel& kernel = dossier.package.kernel;
+  if (const auto stored = known ? known(kernel.version) : nullptr) {
+    if (stored->manifest.name != kernel.manifest.name)
+      field["version"].reject("this is a version of another kernel");
+    kernel = *stored;
+  }
+  for (const auto& [id, results] : field["results"].members()) {
+    const Device device = find_device(head, id, results);
+    for (const Field& result : results.items())
+      dossier.records.push_back(read_record(result, device, kernel.manifest));
+  }
+  return dossier;
+}
+
+std::string objection_to(const Record& record, const Manifest& manifest) {
+  // It would never be retuned, and nothing would replace it.
+  if (record.result.at > now() + std::chrono::days(1))
+    return format_timestamp(record.result.at) + " is in the future; check the clocks";
+  for (const Finalist& finalist : record.result.finalists) {
+    if (const std::string why = objection_to(finalist, record, manifest); !why.empty()) {
+      return fmt::format("{} is illegal: {}",
+                         describe_config(write_config(finalist.config, manifest)), why);
+    }
+  }
+  return {};
+}
+
+void check_records(const Field& field, const Dossier& dossier) {
+  const Manifest& manifest = dossier.package.kernel.manifest;
+  for (const Record& record : dossier.records) {
+    if (const std::string why = objection_to(record, manifest); !why.empty()) {
+      field.reject(fmt::format("{} at {} on {}: {}", manifest.name,
+                               format_size(record.result.size, manifest), record.device.id, why));
+    }
+  }
+}
+
+void require_data(const KernelPackage& package) {
+  const std::string name = missing_data(package.kernel.manifest, [&](const std::string& file) {
+    return package.data.contains(file);
+  });
+  if (name.empty()) return;
+  fail(Fault::unusable,
+       "{} was imported without its data file {}; register its manifest to tune it",
+       package.kernel.manifest.name, quote(name));
+}
+
+bool supersedes(const Result& offered, const Result& held, const std::string& driver) {
+  if (held.pinned || (!driver.empty() && held.driver == driver && offered.driver != driver))
+    return false;
+  if (offered.finalists.empty() && !held.finalists.empty()) return false;
+  return offered.at > held.at || (offered.at == held.at && offered.pinned);
+}
+
+Json write_trials(const std::vector<Trial>& trials, const Manifest& manifest) {
+  Json list = Json::array();
+  for (const Trial& trial : trials) {
+    Json& json = list.emplace_back(write_config(trial.config, manifest));
+    json["outcome"] = outcome_name(trial.outcome);
+    json["time_us"] = trial.time_us;
+  }
+  return list;
+}
+
+std::vector<Trial> read_trials(const Field& field, const Manifest& manifest) {
+  const std::vector<std::string> outcomes(kOutcomeNames.begin(), kOutcomeNames.end());
+  std::vector<Trial> trials;
+  for (const Field& item : field.items(0, kMostTrials)) {
+    trials.push_back({read_config(item, manifest),
+                      static_cast<Outcome>(item["outcome"].choice(outcomes)),
+                      item["time_us"].number()});
+  }
+  return trials;
+}
+
+Json empty_archive(const std::vector<Device>& devices) {
+  Json document = write_export({}, false);
+  std::ranges::transform(devices, std::back_inserter(document["devices"]), write_device);
+  return document;
+}
+
+Batch::Batch(const Dossier& dossier, bool with_source)
+    : dossier_(dossier), with_source_(with_source) {}
+
+void Batch::add(const Record& record) {
+  const Manifest& manifest = dossier_.package.kernel.manifest;
+  if (std::ranges::count(devices_, record.device.id, &Device::id) == 0) {
+    devices_.push_back(record.device);
+    weight_ += 8;
+  }
+  Json& json = results_[record.device.id].emplace_back(write_result(record.result, manifest));
+  std::size_t configs = 2 + record.result.finalists.size() + record.trials.size();
+  for (const PastResult& past : record.history) {
+    json["history"].push_back({{"cause", past.cause},
+                               {"at", format_timestamp(past.at)},
+                               {"current", past.current},
+                               {"result", write_result(past.result, manifest)}});
+    configs += 2 + past.result.finalists.size();
+  }
+  if (!record.trials.empty()) json["trials"] = write_trials(record.trials, manifest);
+  weight_ += configs * (1 + manifest.params.size() / 8);
+}
+
+Json Batch::take() {
+  const auto& [kernel, data] = dossier_.package;
+  const bool with_source = std::exchange(with_source_, false) && !kernel.source.empty();
+  Json json = write_kernel(kernel, with_source);
+  json.get_ref<Json::object_t&>().reserve(json.size() + 3);  // growing would copy every member
+  if (!dossier_.origin.empty()) json["origin"] = dossier_.origin;
+  if (with_source) {
+    for (const auto& [name, content] : data) json["files"][name]["base64"] = to_base64(content);
+  }
+  json["results"] = std::exchange(results_, Json::object());
+  Json document = empty_archive(std::exchange(devices_, {}));
+  document["kernels"].push_back(std::move(json));
+  weight_ = 0;
+  return document;
+}
+
+void in_batches(const Dossier& dossier, bool with_source,
+                const std::function<void(const Json&)>& send) {
+  Batch batch(dossier, with_source);
+  for (const Record& record : dossier.records) {
+    if (batch.full()) send(batch.take());
+    batch.add(record);
+  }
+  send(batch.take());
+}
+
+}  // namespace ndtune

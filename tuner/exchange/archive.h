@@ -1,0 +1,90 @@
+#pragma once
+
+// Our own JSON with all that a round trip needs. It only adds fields to the document of
+// tuner/spec/export.h. docs/exchange.md gives them. Readers throw InputError.
+
+#include <functional>
+#include <memory>
+
+#include "tuner/spec/device.h"
+#include "tuner/spec/kernel.h"
+#include "tuner/spec/result.h"
+#include "tuner/spec/trial.h"
+
+namespace ndtune {
+
+/// An entry of a result's history.
+struct PastResult {
+  std::string cause;
+  Timestamp at;
+  Result result;
+  bool current = false;  ///< here the present winner was chosen
+};
+
+/// All that is known of one size on one device model.
+struct Record {
+  Device device;
+  Result result;
+  std::vector<PastResult> history = {};  ///< oldest first
+  std::vector<Trial> trials = {};        ///< of the last search, without their build logs
+};
+
+/// One kernel version with some of its records.
+struct Dossier {
+  KernelPackage package;  ///< its source, or its data, may be missing
+  std::string origin = {};
+  std::vector<Record> records = {};
+};
+
+/// Whether kernels of this origin leave the host only when they are asked for by name.
+inline bool is_private(std::string_view origin) { return origin == "captured"; }
+
+/// The stored kernel of a version, or null.
+using KnownKernels = std::function<std::shared_ptr<const Kernel>(const std::string& version)>;
+
+/// Reads an element of `kernels`. `head` has the format and the devices. A source must be that of
+/// its version, and a kernel that is `known` is trusted over its description.
+Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& known = {});
+
+/// Why a record's result must not be stored, or empty.
+std::string objection_to(const Record& record, const Manifest& manifest);
+/// Throws InputError at the first objection.
+void check_records(const Field& field, const Dossier& dossier);
+/// Throws InputError if the package lacks a data file that its manifest names.
+void require_data(const KernelPackage& package);
+
+/// Whether `offered` should replace `held`. `driver` is the device's here, or empty if it is
+/// absent.
+bool supersedes(const Result& offered, const Result& held, const std::string& driver);
+
+Json write_trials(const std::vector<Trial>& trials, const Manifest& manifest);
+std::vector<Trial> read_trials(const Field& field, const Manifest& manifest);
+
+/// A document with nothing in it but `devices`.
+Json empty_archive(const std::vector<Device>& devices = {});
+
+/// Gathers records of one kernel into a document that is small enough for any daemon.
+class Batch {
+ public:
+  Batch(const Dossier& dossier, bool with_source);
+
+  void add(const Record& record);
+  [[nodiscard]] bool full() const { return weight_ >= kFullWeight; }
+  /// Leaves the batch without records, source or data.
+  Json take();
+
+ private:
+  static constexpr std::size_t kFullWeight = 4096;  ///< configurations
+
+  const Dossier& dossier_;
+  bool with_source_;
+  std::vector<Device> devices_;
+  Json results_ = Json::object();
+  std::size_t weight_ = 0;
+};
+
+/// Gives `send` a dossier as one document or more, of which only the first may have the source.
+void in_batches(const Dossier& dossier, bool with_source,
+                const std::function<void(const Json&)>& send);
+
+}  // namespace ndtune
