@@ -9,6 +9,7 @@
 #include "server/http/http_front.h"
 #include "server/http/listener.h"
 #include "server/store/state_folder.h"
+#include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
 
 namespace ndtune {
@@ -32,6 +33,20 @@ void allow_many_connections() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+UpstreamOptions upstream_options(const std::string& url, const Arguments& arguments) {
+  if (!parse_url(url)) fail("--upstream: {} is not a URL like https://HOST", quote(url));
+  const std::string& file = arguments.upstream_token_file;
+  const std::string token(
+      trim(file.empty() ? environment("NDTUNE_UPSTREAM_TOKEN") : read_file(file, 4096)));
+  if (token.empty() ||
+      std::ranges::any_of(token, [](unsigned char c) { return !std::isgraph(c); })) {
+    fail(
+        "--upstream needs that daemon's token, as one word of plain text; name a copy of its file "
+        "\"token\" with --upstream-token-file, or set NDTUNE_UPSTREAM_TOKEN");
+  }
+  return {{url, token}, parse_duration(arguments.upstream_every)};
+}
+
 }  // namespace
 
 void serve_command(const Arguments& arguments) {
@@ -48,6 +63,7 @@ void serve_command(const Arguments& arguments) {
   if (!arguments.every.empty())
     options.schedule =
         Schedule{.every = parse_interval(arguments.every), .window = Window(arguments.window)};
+  if (arguments.upstream) options.upstream = upstream_options(*arguments.upstream, arguments);
 
   const auto lock = StateLock::acquire(options.state);
   if (!lock) {

@@ -7,11 +7,18 @@
 
 namespace ndtune {
 
-Session::Session(const std::filesystem::path& state, bool runs_jobs) {
-  const std::filesystem::path folder = make_state_folder(state);
+Session::Session(const Arguments& arguments, bool runs_jobs) {
+  const auto connect = [&](DaemonAddress address) {
+    daemon_.emplace(std::move(address), Seconds(120), std::size_t{1} << 30);
+  };
+  if (arguments.url) {
+    connect({*arguments.url, std::string(trim(environment("NDTUNE_TOKEN")))});
+    return;
+  }
+  const std::filesystem::path folder = make_state_folder(arguments.state);
   for (int tries = 0;; ++tries) {
     if (auto address = find_daemon(folder)) {
-      daemon_.emplace(std::move(*address), Seconds(120), std::size_t{1} << 30);
+      connect(std::move(*address));
       return;
     }
     if (runs_jobs) lock_ = StateLock::acquire(folder);
@@ -27,6 +34,8 @@ Session::Session(const std::filesystem::path& state, bool runs_jobs) {
 std::string Session::send(const Request& request) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor sets one of the two
   Response response = daemon_ ? daemon_->send(request) : respond(*service_, request, true);
+  if (response.status == 401)
+    throw std::runtime_error("the daemon wants its token; with --url, put it in NDTUNE_TOKEN");
   if (!response.ok()) throw std::runtime_error(problem_detail(response));
   return std::move(response.body);
 }

@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+
+#include "server/cli/session.h"
+#include "tuner/exchange/reports.h"
+
+namespace ndtune {
+namespace {
+
+/// Prints a JSON list an element at a time, each on its own line.
+class ListPrinter {
+ public:
+  /// Opens the empty list that is the last member of `object`.
+  static ListPrinter last_of(const Json& object) {
+    const std::string text = dump_json(object);
+    return ListPrinter(std::string_view(text).substr(0, text.size() - 2));
+  }
+  /// Closes this list, and opens another member of the same object.
+  void next_member(std::string_view name) {
+    *this = ListPrinter(fmt::format("\n],\"{}\":[", name));
+  }
+  void add(const Json& element) {
+    fmt::print("{}\n{}", std::exchange(separator_, ","), dump_json(element));
+  }
+  static void close() { fmt::print("\n]}}\n"); }
+
+ private:
+  explicit ListPrinter(std::string_view opening) { fmt::print("{}", opening); }
+  const char* separator_ = "";
+};
+
+class Exporter {
+ public:
+  explicit Exporter(const Arguments& arguments)
+      : arguments_(arguments), session_(arguments, false) {
+    for (const Json& device : session_.call({"GET", "/devices"}))
+      devices_.push_back(read_device(Field(device, "the reply")));
+    std::ranges::sort(devices_, {}, &Device::id);
+    if (!arguments.kernel.empty()) {
+      names_ = {arguments.kernel};
+    } else {
+      for (const Json& kernel : session_.call({"GET", "/kernels"})) {
+        if (!is_private(kernel.at("origin").get<std::string>()))
+          names_.push_back(kernel.at("name"));
+      }
+    }
+    if (names_.empty()) return;
+    // A wrong name, device or token is found before anything is printed.
+    session_.send(page_request(names_[0], false, false));
+    if (arguments.device.empty()) return;
+    const Json chosen =
+        session_.call({"GET", "/results", {{"kernel", names_[0]}, {"device", arguments.device}}});
+    devices_ = {read_device(Field(chosen.at("devices").at(0), "the reply"))};
+  }
+
+  void print_json() {
+    ListPrinter list = ListPrinter::last_of(empty_archive(devices_));
+    for (const std::string& name : names_) list.add(whole_kernel(name));
+    if (!arguments_.brief) {
+      list.next_member("priors");
+      print_priors(list);
+      list.next_member("schedules");
+      print_schedules(list);
+    }
+    ListPrinter::close();
+  }
+
+  void print_t4() {
+    ListPrinter list = ListPrinter::last_of(empty_t4());
+    for_each_dossier(!arguments_.brief, [&](const Dossier& dossier) {
+      for (const Json& result : t4_results(dossier)) list.add(result);
+    });
+    ListPrinter::close();
+  }
+
+  void print_csv() {
+    fmt::print("{}", csv_heading());
+    for_each_dossier(false, [](const Dossier& dossier) { fmt::print("{}", csv_lines(dossier)); });
+  }
+
+ private:
+  [[nodiscard]] Request page_request(const std::string& name, bool is_json, bool trials) const {
+    const auto flag = [](bool value) { return value ? "1" : "0"; };
+    return {"GET",
+            "/results/export",
+            {{"kernel", name},
+             {"device", arguments_.device},
+             {"source", flag(is_json)},
+             {"data", flag(!arguments_.brief)},
+             {"history", flag(is_json && !arguments_.brief)},
+             {"trials", flag(trials)}}};
+  }
+
+  void for_each_page(Request request, const std::function<void(Json&)>& visit) {
+    do {
+      Json page = session_.call(request);
+      request.query["after"] = page.value("next", "");
+      visit(page);
+    } while (!request.query["after"].empty());
+  }
+
+  void for_each_dossier(bool trials, const std::function<void(const Dossier&)>& visit) {
+    for (const std::string& name : names_) {
+      for_each_page(page_request(name, false, trials), [&](const Json& json) {
+        const Field page(json, "the reply");
+        visit(read_dossier(page["kernels"].items(1, 1)[0], page));
+      });
+    }
+  }
+
+  /// Released client libraries read only the first element that has a name.
+  Json whole_kernel(const std::string& name) {
+    Json kernel;
+    for_each_page(page_request(name, true, !arguments_.brief), [&](Json& page) {
+      Json& part = page.at("kernels").at(0);
+      Json results = std::exchange(part.at("results"), Json::object());
+      if (kernel.is_null()) kernel = part;
+      if (kernel.at("version") != part.at("version"))
+        throw std::runtime_error(name + " got a new version during the export; export again");
+      for (const auto& device : results.items()) {
+        if (std::ranges::count(devices_, device.key(), &Device::id) == 0)
+          continue;  // only just known
+        std::ranges::move(device.value(), std::back_inserter(kernel["results"][device.key()]));
+      }
+    });
+    return kernel;
+  }
+
+  void print_priors(ListPrinter& list) {
+    Request request{"GET", "/results/priors", {{"kernel", arguments_.kernel}}};
+    for (Json page = session_.call(request); !page.empty(); page = session_.call(request)) {
+      for (Json& prior : page) {
+        request.query["after"] = prior.at("id").dump();
+        prior.erase("id");
+        list.add(prior);
+      }
+    }
+  }
+
+  void print_schedules(ListPrinter& list) {
+    for (const Json& schedule : session_.call({"GET", "/schedules"})) {
+      const Json& kernel = schedule.at("kernel");
+      const Json& device = schedule.at("device");
+      const bool of_kernel = kernel.is_null()
+                                 ? arguments_.kernel.empty()
+                                 : std::ranges::count(names_, kernel.get<std::string>()) > 0;
+      if (of_kernel && (device.is_null() ||
+                        std::ranges::count(devices_, device.get<std::string>(), &Device::id) > 0))
+        list.add(schedule);
+    }
+  }
+
+  const Arguments& arguments_;
+  Session session_;
+  std::vector<Device> devices_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace
+
+void export_command(const Arguments& arguments) {
+  Exporter exporter(arguments);
+  if (arguments.format == "t4") {
+    exporter.print_t4();
+  } else if (arguments.format == "csv") {
+    exporter.print_csv();
+  } else {
+    exporter.print_json();
+  }
+}
+
+}  // namespace ndtune

@@ -1,0 +1,100 @@
+// The routes by which results move between hosts.
+
+#include "server/http/call.h"
+#include "server/store/claim_rows.h"
+#include "server/store/importer.h"
+#include "server/store/prior_rows.h"
+#include "tuner/spec/error.h"
+
+namespace ndtune::routes {
+namespace {
+
+Dossier chosen_kernel(const Call& call) {
+  Catalog& catalog = call.service.catalog();
+  if (const std::string version = call.text("version"); !version.empty()) {
+    const auto kernel =
+        call.service.database().read([&](Sql& sql) { return find_version(sql, version); });
+    if (!kernel) fail(Fault::not_found, "no kernel has the version {}", quote(version));
+    return {{*kernel, {}}};
+  }
+  Dossier dossier{{*catalog.kernel(call.required("kernel")), {}}};
+  for (const Registration& registration : catalog.registrations()) {
+    if (registration.name == call.text("kernel")) dossier.origin = origin_name(registration.origin);
+  }
+  return dossier;
+}
+
+}  // namespace
+
+Response post_results(const Call& call) {
+  return reply(import_archive(call.service.database(), call.service.catalog(), call.request.body,
+                              call.flag("replace", false)));
+}
+
+Response get_export(const Call& call) {
+  Dossier dossier = chosen_kernel(call);
+  const Kernel& kernel = dossier.package.kernel;
+  const RecordQuery query{.device = call.text("device").empty()
+                                        ? ""
+                                        : call.service.catalog().device(call.text("device")).id,
+                          .after = call.text("after"),
+                          .history = call.flag("history", true),
+                          .trials = call.flag("trials", true)};
+  const bool with_source = call.flag("source", true) && query.after.empty();
+  Batch batch(dossier, with_source);
+  const std::string next = call.service.database().read([&](Sql& sql) {
+    if (with_source && call.flag("data", true))
+      dossier.package.data = load_data(sql, kernel.version);
+    return visit_records(sql, kernel, query, [&](const Record& record) {
+      batch.add(record);
+      return !batch.full();
+    });
+  });
+  Json page = batch.take();
+  if (!next.empty()) page["next"] = next;
+  return reply(page);
+}
+
+Response get_revisions(const Call& call) {
+  const std::string device = call.required("device");
+  return call.service.database().read([&](Sql& sql) {
+    const std::string etag = fmt::format("\"{:x}\"", sum_revisions(sql, device));
+    if (call.request.if_none_match.find(etag) != std::string::npos)
+      return Response{.status = 304, .etag = etag};
+    Json list = Json::array();
+    for (const auto& [version, stamp] : load_revisions(sql, device))
+      list.push_back({{"version", version}, {"stamp", stamp}});
+    Response response = reply(list);
+    response.etag = etag;
+    return response;
+  });
+}
+
+Response post_claim(const Call& call) {
+  const Json json = call.body();
+  const Field body(json, "the request");
+  body.allow({"version", "device", "driver", "size", "node", "seconds"});
+  Json work;
+  for (const char* key : {"version", "device", "driver", "size"}) work.push_back(body[key].text());
+  const std::chrono::seconds length(body["seconds"].integer(1, 86400));
+  bool granted = false;
+  call.service.database().write(
+      [&](Sql& sql) {
+        granted = claim_work(sql, dump_json(work), body["node"].text(), now(), now() + length);
+      },
+      Durability::buffered);
+  return reply({{"granted", granted}});
+}
+
+Response get_priors(const Call& call) {
+  const auto kernel =
+      call.text("kernel").empty() ? nullptr : call.service.catalog().kernel(call.text("kernel"));
+  Json prior = call.service.database().read([&](Sql& sql) {
+    return next_prior(sql, call.integer("after", 0), kernel ? &kernel->manifest : nullptr);
+  });
+  Json list = Json::array();
+  if (!prior.is_null()) list.push_back(std::move(prior));
+  return reply(list);
+}
+
+}  // namespace ndtune::routes

@@ -1,0 +1,148 @@
+#include "server/store/importer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "server/store/prior_rows.h"
+#include "tuner/exchange/json_stream.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/export.h"
+
+namespace ndtune {
+namespace {
+
+/// Bounds the daemon's memory, and holds any batch of `ndtune import`.
+constexpr std::size_t kMostValues = 400'000;
+
+class Importer {
+ public:
+  Importer(Database& database, Catalog& catalog, bool replace)
+      : database_(database), catalog_(catalog), replace_(replace) {}
+
+  Json run(std::string_view document) {
+    read(document, /*storing=*/false);
+    read(document, /*storing=*/true);
+    return {{"stored", counts_.stored}, {"unchanged", counts_.unchanged},
+            {"kept", counts_.kept},     {"kernels", kernels_},
+            {"priors", priors_},        {"schedules", schedules_},
+            {"notes", notes_}};
+  }
+
+ private:
+  void read(std::string_view document, bool storing) {
+    const auto on_piece = [&](const std::string& member, const Field& piece, const Json& head) {
+      if (member == "kernels") {
+        const Dossier dossier = check_kernel(piece, Field(head, "the document"));
+        if (storing) store_kernel(dossier);
+      } else if (member == "priors") {
+        const ForeignPrior prior = read_prior(piece);
+        if (storing) database_.write([&](Sql& sql) { priors_ += save_prior(sql, prior) ? 1 : 0; });
+      } else {
+        const Schedule schedule = read_schedule(piece);
+        if (storing) database_.write([&](Sql& sql) { store_schedule(sql, schedule); });
+      }
+    };
+    const Json head =
+        JsonStream{"the document", {"kernels", "priors", "schedules"}, on_piece, kMostValues}.read(
+            document);
+    const Field root(head, "the document");
+    check_export(root);
+    std::ignore = root["kernels"].items();
+  }
+
+  std::shared_ptr<const Kernel> stored(const std::string& version) {
+    return database_.read([&](Sql& sql) { return find_version(sql, version); });
+  }
+
+  Dossier check_kernel(const Field& field, const Field& head) {
+    Dossier dossier = read_dossier(field, head, std::bind_front(&Importer::stored, this));
+    if (const Kernel& kernel = dossier.package.kernel; kernel.source.empty()) {
+      fail(Fault::conflict,
+           "{} comes without its source, and version {} is unknown here; export it with the "
+           "token, or register it first",
+           kernel.manifest.name, kernel.version);
+    }
+    check_records(field, dossier);
+    return dossier;
+  }
+
+  void store_kernel(const Dossier& dossier) {
+    const KernelPackage& package = dossier.package;
+    const Kernel& kernel = package.kernel;
+    const auto save = [&](Sql& sql) { save_version(sql, package); };
+    if (!package.data.empty() || !stored(kernel.version))
+      database_.write(save, Durability::buffered);
+    // Results first, so that the daemon does not set about tuning what they cover.
+    import_records(database_, catalog_, dossier, counts_);
+    if (catalog_.is_current(kernel)) return;
+    const Origin origin = origin_named(dossier.origin);
+    // A bundled kernel replaces no other, and is itself replaced at the next start.
+    if (catalog_.add(package, replace_ && origin == Origin::bundled ? Origin::api : origin,
+                     replace_)) {
+      ++kernels_;
+    } else if (!catalog_.is_current(kernel)) {
+      notes_.insert(fmt::format(
+          "{} stays at its version here, so the results of version {} are stored but not served; "
+          "--replace makes that one current",
+          kernel.manifest.name, kernel.version));
+    }
+  }
+
+  void store_schedule(Sql& sql, const Schedule& schedule) {
+    for (const Schedule& held : load_schedules(sql)) {
+      if (held.kernel != schedule.kernel || held.device != schedule.device) continue;
+      if (held.every == schedule.every && held.window.text() == schedule.window.text()) return;
+      const bool is_initial = held.kernel.empty() && held.device.empty() &&
+                              held.every == std::chrono::hours(24) && held.window.text().empty();
+      if (replace_ || is_initial) break;
+      notes_.emplace("a schedule that differs stays as it is here; --replace takes the file's");
+      return;
+    }
+    save_schedule(sql, schedule);
+    ++schedules_;
+  }
+
+  Database& database_;
+  Catalog& catalog_;
+  bool replace_;
+  MergeCounts counts_;
+  std::int64_t kernels_ = 0;
+  std::int64_t priors_ = 0;
+  std::int64_t schedules_ = 0;
+  std::set<std::string> notes_;
+};
+
+}  // namespace
+
+Json import_archive(Database& database, Catalog& catalog, std::string_view document, bool replace) {
+  return Importer(database, catalog, replace).run(document);
+}
+
+void import_records(Database& database, Catalog& catalog, const Dossier& dossier,
+                    MergeCounts& counts) {
+  if (dossier.records.empty()) return;
+  const auto known = catalog.devices();
+  std::map<std::string, const Device*> devices;
+  for (const Record& record : dossier.records) devices[record.device.id] = &record.device;
+  for (const auto& [id, device] : devices) {
+    if (std::ranges::count(known->absent, id, &Device::id) == 0) catalog.add_absent(*device);
+  }
+  std::set<std::string> changed;
+  std::set<std::string> outdated;
+  database.write([&](Sql& sql) {
+    for (const Record* record : merge_records(sql, dossier, known->present, counts)) {
+      changed.insert(record->device.id);
+      // An absent model takes the driver and limits under which its last result came.
+      if (record->result.driver == record->device.driver) outdated.insert(record->device.id);
+    }
+  });
+  for (const std::string& id : outdated) catalog.add_absent(*devices.at(id));
+  for (const std::string& id : changed) catalog.reload({dossier.package.kernel, id});
+}
+
+Schedule read_schedule(const Field& field) {
+  return {field.text_or("kernel", ""), field.text_or("device", ""),
+          parse_interval(field["every"].text()), Window(field.text_or("window", ""))};
+}
+
+}  // namespace ndtune
