@@ -1,6 +1,6 @@
 """What a large import, a node's push and a node's poll cost a central daemon.
 
-Usage: bench/fleet.py [KERNELS]. Each kernel has 10 sizes on each of 10 models.
+Usage: bench/fleet.py [SIZES]. There are 1000 kernels on 10 models, by default at 10 sizes.
 """
 
 import http.client
@@ -89,12 +89,12 @@ def time_nodes(daemon: Central) -> None:
         return ask(daemon, "/results", document)
 
     cost(daemon, "a push of one result with 40 trials", 200, push)
-    cost(daemon, "a pull of 10 such results", 200, lambda _: ask(daemon, pull))
+    cost(daemon, "a pull of a kernel with 10 such results", 200, lambda _: ask(daemon, pull))
 
 
 def main() -> None:
     with tempfile.NamedTemporaryFile("w") as file, central() as daemon:
-        write_export(file.file, int(sys.argv[1]) if sys.argv[1:] else 1000, 10, 10)
+        write_export(file.file, 1000, 10, int(sys.argv[1]) if sys.argv[1:] else 10)
         file.flush()
         time_import(daemon, file.name)
         time_export(daemon)

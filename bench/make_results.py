@@ -17,7 +17,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 from common import NDTUNE
@@ -115,7 +115,7 @@ def make_result(n: int, trials: int, at: float) -> dict[str, Any]:
     return result | ({"trials": [config | {"outcome": "ok"} for config in tried]} if trials else {})
 
 
-def write_export(out: TextIO, kernels: int, devices: int, sizes: int, trials: int = 0) -> None:
+def write_export(out: IO[str], kernels: int, devices: int, sizes: int, trials: int = 0) -> None:
     random.seed(1)
     models = [make_device(index) for index in range(devices)]
     head = {"format": "ndtune-results", "format_version": 1, "devices": models, "kernels": []}

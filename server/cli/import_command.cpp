@@ -8,7 +8,6 @@
 #include "server/cli/session.h"
 #include "server/store/importer.h"
 #include "tuner/exchange/foreign_reader.h"
-#include "tuner/exchange/json_stream.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/export.h"
 
@@ -50,12 +49,11 @@ class Reader {
  public:
   Reader(std::istream& input, const std::string& origin, const std::string& kernel)
       : origin_(origin) {
-    const Json json =
-        JsonStream{.origin = origin,
-                   .long_members = {"kernels", "priors", "schedules", "results", "cache"},
-                   .on_piece = std::bind_front(&Reader::add, this),
-                   .open_member = "cache"}
-            .read(input);
+    JsonStream stream = archive_stream(origin);
+    stream.long_members.insert(stream.long_members.end(), {"results", "cache"});
+    stream.open_member = "cache";
+    stream.on_piece = std::bind_front(&Reader::add, this);
+    const Json json = stream.read(input);
     const Field head(json, origin);
     if (head.find("format")) {
       check_export(head);

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "server/store/prior_rows.h"
-#include "tuner/exchange/json_stream.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/export.h"
 
@@ -30,9 +29,11 @@ class Importer {
 
  private:
   void read(std::string_view document, bool storing) {
-    const auto on_piece = [&](const std::string& member, const Field& piece, const Json& head) {
+    JsonStream stream = archive_stream("the document");
+    stream.most_values = kMostValues;
+    stream.on_piece = [&](const std::string& member, const Field& piece, const Json& head) {
       if (member == "kernels") {
-        const Dossier dossier = check_kernel(piece, Field(head, "the document"));
+        const Dossier dossier = check_kernel(piece, Field(head, stream.origin));
         if (storing) store_kernel(dossier);
       } else if (member == "priors") {
         const ForeignPrior prior = read_prior(piece);
@@ -42,10 +43,8 @@ class Importer {
         if (storing) database_.write([&](Sql& sql) { store_schedule(sql, schedule); });
       }
     };
-    const Json head =
-        JsonStream{"the document", {"kernels", "priors", "schedules"}, on_piece, kMostValues}.read(
-            document);
-    const Field root(head, "the document");
+    const Json head = stream.read(document);
+    const Field root(head, stream.origin);
     check_export(root);
     std::ignore = root["kernels"].items();
   }

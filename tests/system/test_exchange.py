@@ -149,6 +149,8 @@ def test_both_tools_tune_one_t1_problem_over_the_same_space(ndtune, peer):
     ]
     assert spaces[0] == spaces[1] == [(8, 2), (16, 1), (16, 2), (48, 1)]
     assert {r["invalidity"] for r in ours["results"]} == {"correct"}
+    assert take(ndtune, ours)["priors"] == 1
+    assert [(p["kernel"], p["size"]) for p in exported(ndtune)["priors"]] == [("k", [4000])]
     # Its scalars hold the size, so no launch for another could be right.
     assert "n == 4000" in ndtune.run("get", "k", "--size", "5000", status=1).stderr
 
@@ -249,7 +251,7 @@ def test_our_json_round_trips_whole(ndtune, whole):
     )
     first = take(ndtune, document)
     assert [first[key] for key in ("stored", "kernels", "priors", "schedules")] == [1, 1, 1, 2]
-    again = take(ndtune, document)
+    again = take(ndtune, dict(reversed(document.items())))
     assert again == dict.fromkeys(first, 0) | {"unchanged": 1, "notes": []}
     assert exported(ndtune) == document
     assert ndtune.json("get", "k") == source.json("get", "k")

@@ -87,9 +87,13 @@ std::string objection_to(const Finalist& finalist, const Record& record, const M
 
 }  // namespace
 
+JsonStream archive_stream(const std::string& origin) {
+  return {.origin = origin,
+          .long_members = {"kernels", "priors", "schedules"},
+          .needs = {{"kernels", {"format", "format_version", "devices"}}}};
+}
+
 Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& known) {
-  if (!head.find("format") || !head.find("format_version") || !head.find("devices"))
-    head.reject(R"("format", "format_version" and "devices" must come before "kernels")");
   check_export(head);
   Dossier dossier{read_described(field), field.text_or("origin", "")};
   Kernel& kernel = dossier.package.kernel;

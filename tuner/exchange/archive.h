@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 
+#include "tuner/exchange/json_stream.h"
 #include "tuner/spec/device.h"
 #include "tuner/spec/kernel.h"
 #include "tuner/spec/result.h"
@@ -41,6 +42,9 @@ inline bool is_private(std::string_view origin) { return origin == "captured"; }
 
 /// The stored kernel of a version, or null.
 using KnownKernels = std::function<std::shared_ptr<const Kernel>(const std::string& version)>;
+
+/// Hands over the elements of `kernels`, `priors` and `schedules`, once `on_piece` is set.
+JsonStream archive_stream(const std::string& origin);
 
 /// Reads an element of `kernels`. `head` has the format and the devices. A source must be that of
 /// its version, and a kernel that is `known` is trusted over its description.

@@ -81,6 +81,8 @@ void keep_parameters(ForeignPrior& prior, const Field& names) {
 
 void ForeignReader::add_t4_result(const Field& result) {
   const std::string& validity = result["invalidity"].text();
+  std::ignore = result["invalidity"].choice(
+      {"correct", "correctness", "compile", "runtime", "timeout", "constraints"});
   const Field configuration = result["configuration"];
   // A rewritten source's times say little about the kernel's own.
   if (validity == "constraints" || configuration.find("rewrite")) return;

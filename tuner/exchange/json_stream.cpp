@@ -30,6 +30,9 @@ class Builder : public nlohmann::json_sax<Json> {
     if (open_.size() == 1) {
       member_ = key_;
       is_long_ = std::ranges::count(stream_.long_members, member_) > 0;
+      if (const auto needs = stream_.needs.find(member_); needs != stream_.needs.end()) {
+        for (const std::string& other : needs->second) is_long_ = is_long_ && head_.contains(other);
+      }
       pieces_ = 0;
     }
     return true;
@@ -124,7 +127,14 @@ class TextBuffer : public std::streambuf {
 Json JsonStream::read(std::istream& input) const {
   Builder builder(*this, input);
   Json::sax_parse(input, &builder, Json::input_format_t::json, true, /*ignore_comments=*/true);
-  return builder.take_head();
+  Json head = builder.take_head();
+  const Field root(head, origin);
+  for (const auto& [member, others] : needs) {
+    const auto held = root.find(member);
+    for (const Field& piece : held ? held->items() : std::vector<Field>{})
+      on_piece(member, piece, head);
+  }
+  return head;
 }
 
 Json JsonStream::read(std::string_view text) const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <istream>
+#include <map>
 
 #include "tuner/spec/json.h"
 
@@ -16,7 +17,9 @@ struct JsonStream {
   /// `head` is the document so far, in which long members are empty.
   std::function<void(const std::string& member, const Field& piece, const Json& head)> on_piece;
   std::size_t most_values = 20'000'000;  ///< in the head and one piece together
-  std::string open_member = {};          ///< the input may end inside this long member
+  /// A long member that comes before these other members is held in memory until the end.
+  std::map<std::string, std::vector<std::string>> needs = {};
+  std::string open_member = {};  ///< the input may end inside this long member
 
   /// Returns the head. Throws InputError.
   Json read(std::istream& input) const;
