@@ -1,4 +1,4 @@
-ndtune_layer(ndtune_store SOURCES store/*.cpp USES ndtune_protocol ndtune_remote SQLiteCpp SQLite::SQLite3)
+ndtune_layer(ndtune_store SOURCES store/*.cpp USES ndtune_exchange ndtune_protocol ndtune_remote SQLiteCpp SQLite::SQLite3)
 file(GLOB migrations CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schema/*.sql)
 ndtune_embed(ndtune_store migrations ${PROJECT_SOURCE_DIR}/schema ${migrations})
 

@@ -1,5 +1,6 @@
 ndtune_layer(ndtune_spec SOURCES spec/*.cpp USES OpenSSL::Crypto)
 ndtune_embed(ndtune_spec rewriting ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/spec/rewriting.cl)
+ndtune_layer(ndtune_exchange SOURCES exchange/*.cpp USES ndtune_spec)
 ndtune_layer(ndtune_protocol SOURCES protocol/*.cpp USES ndtune_spec)
 ndtune_layer(ndtune_opencl SOURCES opencl/*.cpp USES ndtune_spec OpenCL::OpenCL)
 

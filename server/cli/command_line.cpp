@@ -40,6 +40,7 @@ class CommandLine {
                     "An entry of `ndtune history` (default: the previous winner)");
     add_export();
     add_report();
+    add_import();
     add_replay();
   }
 
@@ -70,6 +71,9 @@ class CommandLine {
   CLI::App& printing(const char* name, const char* description, Command function) {
     CLI::App& added = command(name, description, function);
     added.add_flag("--json", arguments_.json, "Print JSON");
+    added.add_option("--url", arguments_.url, "Use this daemon, with the token in $NDTUNE_TOKEN")
+        ->type_name("URL")
+        ->excludes("--state");
     return added;
   }
 
@@ -130,13 +134,24 @@ class CommandLine {
         .add_option("--host-name", arguments_.host_names,
                     "Another name by which clients reach this host")
         ->type_name("NAME");
+    auto* upstream =
+        serve.add_option("--upstream", arguments_.upstream, "Share results with this daemon")
+            ->type_name("URL");
+    serve
+        .add_option("--upstream-token-file", arguments_.upstream_token_file,
+                    "Holds its token (default: the token is $NDTUNE_UPSTREAM_TOKEN)")
+        ->type_name("FILE")
+        ->needs(upstream);
+    add_duration(serve, "--upstream-every", arguments_.upstream_every, "How often to ask it")
+        ->capture_default_str()
+        ->needs(upstream);
   }
 
   void add_tune() {
     CLI::App& tune =
         printing("tune", "Register a kernel, tune it and store the result", tune_command);
     tune.add_option("kernel", arguments_.kernel,
-                    "A registered or bundled kernel's name, or a manifest's path")
+                    "A registered or bundled kernel's name, or the path of a manifest or T1 file")
         ->required();
     add_device(tune, "all");
     tune.add_option("--size", arguments_.sizes,
@@ -189,7 +204,19 @@ class CommandLine {
     exported.add_option("name", arguments_.kernel, "A kernel (default: all)");
     add_device(exported, "all");
     exported.add_option("--format", arguments_.format, "The format")
-        ->check(CLI::IsMember({"json"}));
+        ->check(CLI::IsMember({"json", "t4", "csv"}));
+    exported.add_flag("--brief", arguments_.brief,
+                      "Leave out data files, history, trials, priors and schedules");
+  }
+
+  void add_import() {
+    CLI::App& imported = printing(
+        "import", "Read an export, T4 results or a Kernel Tuner cache file", import_command);
+    imported.add_option("file", arguments_.file, "The file, or - for standard input")->required();
+    imported.add_option("--kernel", arguments_.kernel, "The kernel that a T4 or cache file is of")
+        ->type_name("NAME");
+    imported.add_flag("--replace", arguments_.replace,
+                      "Let the file's kernel versions and schedules replace those here");
   }
 
   void add_report() {

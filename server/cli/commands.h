@@ -12,6 +12,7 @@ namespace ndtune {
 /// Everything that the command line can say. Each command reads its own part.
 struct Arguments {
   std::string state;
+  std::optional<std::string> url;
   bool json = false;
 
   std::string kernel;
@@ -22,6 +23,9 @@ struct Arguments {
   std::string kernels;
   std::vector<std::string> host_names;
   std::string rescan_every = "5m";
+  std::optional<std::string> upstream;
+  std::string upstream_token_file;
+  std::string upstream_every = "1m";
   std::string every;
   std::string window;
   bool remove = false;
@@ -39,6 +43,9 @@ struct Arguments {
   std::string entry;
   std::string format = "json";
   std::string output;
+  bool brief = false;
+  std::string file;
+  bool replace = false;
 
   std::string space;
   std::vector<std::string> priors;
@@ -47,7 +54,7 @@ struct Arguments {
 };
 
 void serve_command(const Arguments& arguments);
-void tune_command(const Arguments& arguments);
+void tune_command(const Arguments& given);
 void init_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void forget_command(const Arguments& arguments);
@@ -57,6 +64,7 @@ void replay_command(const Arguments& arguments);
 void devices_command(const Arguments& arguments);
 void get_command(const Arguments& arguments);
 void export_command(const Arguments& arguments);
+void import_command(const Arguments& arguments);
 void history_command(const Arguments& arguments);
 void pin_command(const Arguments& arguments);
 void unpin_command(const Arguments& arguments);

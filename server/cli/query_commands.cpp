@@ -11,7 +11,7 @@ namespace ndtune {
 namespace {
 
 Json call(const Arguments& arguments, const Request& request) {
-  return Session(arguments.state, false).call(request);
+  return Session(arguments, false).call(request);
 }
 
 Request about_result(const char* method, const char* path, const Arguments& arguments) {
@@ -105,12 +105,6 @@ void schedule_command(const Arguments& arguments) {
                          text_or(schedule.at("device"), "all"), schedule.at("every"),
                          text_or(schedule.at("window"), "any time")};
             });
-}
-
-void export_command(const Arguments& arguments) {
-  const Json results = call(
-      arguments, {"GET", "/results", {{"kernel", arguments.kernel}, {"device", arguments.device}}});
-  print_json(results);
 }
 
 }  // namespace ndtune

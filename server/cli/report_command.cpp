@@ -95,7 +95,7 @@ Json keep_shown_devices(Session& session, Json& kernels) {
 }  // namespace
 
 void report_command(const Arguments& arguments) {
-  Session session(arguments.state, false);
+  Session session(arguments, false);
   Json kernels = chosen_kernels(session, arguments);
   for (Json& kernel : kernels) add_searches(session, kernel);
   Json devices = keep_shown_devices(session, kernels);

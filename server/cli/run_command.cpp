@@ -154,7 +154,7 @@ void conclude(const Arguments& arguments, const Recording& recording, Json captu
   }
   if (const auto chosen = choose(sites, recording, captures); !chosen.empty() && may_tune) {
     hold_stop_signals();
-    Session session(arguments.state, /*runs_jobs=*/true);
+    Session session(arguments, /*runs_jobs=*/true);
     tune(session, arguments, recording, chosen);
     captures = session.call({"GET", "/captures"});
   }
@@ -174,7 +174,7 @@ void run_command(const Arguments& arguments) {
   int status = 0;
   {
     const Recording recording(make_state_folder(arguments.state));
-    const std::string captures = Session(arguments.state, false).send({"GET", "/captures"});
+    const std::string captures = Session(arguments, false).send({"GET", "/captures"});
     replace_file(recording.folder.results(), captures);
     status = run_interposed(arguments.command, recording.folder.path);
     try {
@@ -189,7 +189,7 @@ void run_command(const Arguments& arguments) {
 }
 
 void forget_command(const Arguments& arguments) {
-  const Json reply = Session(arguments.state, false).call({"DELETE", "/captures"});
+  const Json reply = Session(arguments, false).call({"DELETE", "/captures"});
   fs::remove_all(Recording::root(arguments.state));
   fmt::print("forgot {} recorded kernels, with their data and results\n",
              reply.at("forgotten").dump());

@@ -7,6 +7,7 @@
 #include "server/cli/display.h"
 #include "server/cli/jobs.h"
 #include "server/cli/signals.h"
+#include "tuner/exchange/t1.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/settings.h"
 
@@ -102,18 +103,26 @@ Json report(const Json& jobs) {
 
 }  // namespace
 
-void tune_command(const Arguments& arguments) {
+void tune_command(const Arguments& given) {
   hold_stop_signals();
+  Arguments arguments = given;
   const auto file = manifest_file(arguments.kernel);
-  const auto package = file ? std::optional(load_package(*file)) : std::nullopt;
+  const auto t1 = file ? load_t1(*file) : std::nullopt;
+  std::optional<KernelPackage> package;
+  if (file) package = t1 ? t1->package : load_package(*file);
+  if (t1) {
+    for (const std::string& note : t1->notes) spdlog::warn("{}", printable(note));
+    if (arguments.budget.empty()) arguments.budget = t1->budget;
+    arguments.exhaustive = arguments.exhaustive || t1->exhaustive;
+  }
   const std::string name = package ? package->kernel.manifest.name : arguments.kernel;
 
   for (const Param& param : package ? package->kernel.manifest.params : std::vector<Param>{}) {
-    if (!param.compiled)
+    if (!param.compiled && !t1)
       spdlog::warn("the source never names the param {}, so it is not passed as -D", param.name);
   }
 
-  Session session(arguments.state, /*runs_jobs=*/true);
+  Session session(arguments, /*runs_jobs=*/true);
   if (package) register_package(session, *package);
   Json jobs = start_jobs(session, arguments, name);
   follow(session, jobs);

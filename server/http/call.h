@@ -62,6 +62,11 @@ Response get_dashboard(const Call& call);
 Response get_overview(const Call& call);
 Response get_kernel_overview(const Call& call);
 Response get_search(const Call& call);
+Response post_results(const Call& call);
+Response get_export(const Call& call);
+Response get_revisions(const Call& call);
+Response post_claim(const Call& call);
+Response get_priors(const Call& call);
 
 Response get_schedules(const Call& call);
 Response put_schedule(const Call& call);

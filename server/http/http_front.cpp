@@ -33,7 +33,8 @@ bool is_address(std::string host) {
 }
 
 std::size_t body_limit(const httplib::Request& wire) {
-  return wire.path.starts_with("/kernels/") ? kLargestManifest : kLargestBody;
+  return wire.path.starts_with("/kernels/") || wire.path == "/results" ? kLargestManifest
+                                                                       : kLargestBody;
 }
 
 Response too_large(const httplib::Request& wire) {

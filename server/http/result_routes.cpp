@@ -1,4 +1,5 @@
 #include "server/http/call.h"
+#include "tuner/exchange/archive.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/export.h"
 #include "tuner/spec/settings.h"
@@ -44,7 +45,9 @@ Response get_results(const Call& call) {
   std::vector<std::string> names{call.text("kernel")};
   if (names[0].empty()) {
     names.clear();
-    std::ranges::transform(catalog.registrations(), std::back_inserter(names), &Registration::name);
+    for (const Registration& registration : catalog.registrations()) {
+      if (!is_private(origin_name(registration.origin))) names.push_back(registration.name);
+    }
   }
   std::vector<Device> devices = catalog.devices()->all();
   if (!call.text("device").empty()) devices = {catalog.device(call.text("device"))};

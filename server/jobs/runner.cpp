@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "server/jobs/upstream.h"
+#include "server/store/prior_rows.h"
 #include "server/store/trial_rows.h"
 #include "tuner/device_rig.h"
 #include "tuner/run.h"
@@ -96,6 +98,15 @@ void add_message(Job& job, const std::string& size, const std::string& problem) 
   job.message += fmt::format("{}at {}, {}", job.message.empty() ? "" : "\n", size, problem);
 }
 
+void yield_to_other_nodes(const Workshop& workshop, const Job& job, const ResultTable& table,
+                          const Size& size, const std::stop_token& stop) {
+  if (workshop.upstream != nullptr && job.request.reason != Reason::user &&
+      job.deferrals < kPatientDeferrals &&
+      !workshop.upstream->claim(table.kernel(), table.device(), size, job.request.budget, stop)) {
+    throw Disturbed("another node is tuning this");
+  }
+}
+
 }  // namespace
 
 void run_job(const Workshop& workshop, const Instance& instance, Job& job,
@@ -105,11 +116,13 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
       *kernel, workshop.database.read([&](Sql& sql) { return load_data(sql, job.version); })};
   const Manifest& manifest = package.kernel.manifest;
   const Subject subject{package.kernel, job.device};
+  require_data(package);
   DeviceRig rig({workshop.pool, instance, package, job.request.trial_timeout}, stop);
 
   while (job.sizes_done < job.request.sizes.size()) {
     const Size& size = job.request.sizes[job.sizes_done];
     const std::string size_text = format_size(size, manifest);
+    if (workshop.upstream != nullptr) workshop.upstream->catch_up(stop);
     const auto table = workshop.catalog.table(kernel, instance.device);
     const Result* incumbent = table->find(size);
     const TrialRows rows(job.id, manifest, size);
@@ -117,8 +130,10 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
 
     // Another job may have got there first.
     const bool current = incumbent != nullptr && incumbent->driver == instance.device.driver;
-    const bool needless =
-        current && (job.request.reason == Reason::outdated || job.request.reason == Reason::demand);
+    const bool needless = current && job.request.reason != Reason::user &&
+                          (job.request.reason != Reason::schedule ||
+                           incumbent->at + job.request.retry > job.created_at);
+    if (!needless) yield_to_other_nodes(workshop, job, *table, size, stop);
     std::optional<Result> result;
     try {
       if (!needless)
@@ -141,6 +156,7 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
       journal.save_progress(sql);
     });
     if (!result || result->finalists.empty()) continue;
+    if (workshop.upstream != nullptr) workshop.upstream->wake();
     const Finalist& winner = result->finalists.front();
     spdlog::info("job {}: {} at {} on {}: {} takes {:.4g} us, the default {:.4g} us{}{}", job.id,
                  manifest.name, size_text, job.device,

@@ -9,11 +9,14 @@
 
 namespace ndtune {
 
+class Upstream;
+
 /// What jobs work with. All of it is thread-safe and outlives them.
 struct Workshop {
   Database& database;
   Catalog& catalog;
   WorkerPool& pool;
+  Upstream* upstream = nullptr;
 };
 
 /// Tunes the sizes that a job has left, storing trials as they come and each result with the job's

@@ -41,7 +41,9 @@ Service::Service(ServiceOptions options)
                      [this] { return pool_.discover(); })),
       database_(options_.state / "ndtune.db"),
       catalog_(database_) {
-  const Workshop workshop{database_, catalog_, pool_};
+  if (const auto& upstream = options_.upstream)
+    upstream_ = std::make_unique<Upstream>(*upstream, database_, catalog_);
+  const Workshop workshop{database_, catalog_, pool_, upstream_.get()};
   if (options_.role != Role::reader)
     scheduler_.emplace(workshop, demand_, options_.role == Role::daemon);
   if (options_.role == Role::daemon) register_own_kernels();
@@ -49,6 +51,7 @@ Service::Service(ServiceOptions options)
 
   if (const auto& schedule = options_.schedule)
     database_.write([&](Sql& sql) { save_schedule(sql, *schedule); });
+  if (upstream_) upstream_->wake();
   planner_.emplace(workshop, scheduler(), demand_, options_.budget);
   upkeep_ = std::jthread([this](const std::stop_token& stop) { keep_current(stop); });
 }

@@ -6,6 +6,7 @@
 
 #include "server/jobs/kernel_folder.h"
 #include "server/jobs/planner.h"
+#include "server/jobs/upstream.h"
 
 namespace ndtune {
 
@@ -23,6 +24,7 @@ struct ServiceOptions {
   Seconds budget{10};  ///< per size, for the jobs that the daemon starts
   Seconds rescan_every{300};
   std::optional<Schedule> schedule = {};  ///< to be stored before any job is planned
+  std::optional<UpstreamOptions> upstream = {};
 };
 
 /// Everything behind the REST interface, wired together. Thread-safe.
@@ -69,6 +71,7 @@ class Service {
   Demand demand_;
   mutable std::mutex mutex_;
   Inventory inventory_;
+  std::unique_ptr<Upstream> upstream_;
   std::optional<Scheduler> scheduler_;
   std::optional<Planner> planner_;
   std::jthread upkeep_;

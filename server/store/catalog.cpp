@@ -40,6 +40,21 @@ void Catalog::set_present(const std::vector<Device>& devices) {
   ++changes_;
 }
 
+void Catalog::add_absent(const Device& device) {
+  const std::scoped_lock ordered(change_mutex_);
+  Devices next = *devices();
+  if (std::ranges::count(next.present, device.id, &Device::id) > 0 ||
+      std::ranges::count(next.absent, device) > 0)
+    return;
+  database_.write([&](Sql& sql) { save_device(sql, device); });
+  std::erase_if(next.absent, [&](const Device& known) { return known.id == device.id; });
+  next.absent.insert(std::ranges::lower_bound(next.absent, device.id, {}, &Device::id), device);
+  const std::scoped_lock lock(mutex_);
+  devices_ = std::make_shared<Devices>(std::move(next));
+  for (auto& [name, known] : entries_) known.tables.erase(device.id);
+  ++changes_;
+}
+
 std::shared_ptr<const Catalog::Devices> Catalog::devices() const {
   const std::shared_lock lock(mutex_);
   return devices_;
@@ -52,12 +67,12 @@ const Device& Catalog::select_device(std::string_view selector) const {
   for (const auto* list : {&devices_->present, &devices_->absent}) {
     if (const Device* found = match_device(*list, selector)) return *found;
   }
-  if (devices_->present.empty()) {
+  if (devices_->present.empty() && devices_->absent.empty()) {
     fail(Fault::not_found,
          "there is no OpenCL device; install a driver, such as pocl-opencl-icd for the CPU");
   }
   fail(Fault::not_found, "no device fits {}; name one of: {}", quote(selector),
-       list_devices(devices_->present));
+       list_devices(devices_->present.empty() ? devices_->absent : devices_->present));
 }
 
 Device Catalog::device(std::string_view selector) const {
@@ -72,7 +87,7 @@ bool Catalog::knows_device(std::string_view id) const {
          0;
 }
 
-bool Catalog::add(const KernelPackage& package, Origin origin) {
+bool Catalog::add(const KernelPackage& package, Origin origin, bool replace) {
   const Kernel& kernel = package.kernel;
   if (kernel.manifest.captured) origin = Origin::captured;
   const std::scoped_lock ordered(change_mutex_);
@@ -80,8 +95,10 @@ bool Catalog::add(const KernelPackage& package, Origin origin) {
   const auto known = entries_.find(kernel.manifest.name);
   const Registration* old = known == entries_.end() ? nullptr : &known->second.registration;
   if (old != nullptr && origin == Origin::bundled && old->origin != Origin::bundled) return false;
+  if (old != nullptr && !replace) return false;
   const bool fresh = old == nullptr || old->version != kernel.version;
-  if (fresh || old->origin != origin ||
+  // An import may have brought this version without its data.
+  if (fresh || old->origin != origin || !package.data.empty() ||
       this->kernel(kernel.manifest.name)->document != kernel.document) {
     // A bundled kernel is registered again at each start, so losing it would cost nothing.
     database_.write([&](Sql& sql) { save_kernel(sql, package, origin); },
@@ -202,6 +219,10 @@ std::shared_ptr<const ResultTable> Catalog::table(const std::shared_ptr<const Ke
 
 void Catalog::change_results(const Subject& subject, const std::function<void(Sql&)>& work) {
   database_.write(work);
+  reload(subject);
+}
+
+void Catalog::reload(const Subject& subject) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = entries_.find(subject.kernel.manifest.name); found != entries_.end()) {
     found->second.tables.erase(subject.device);

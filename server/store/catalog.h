@@ -24,13 +24,15 @@ class Catalog {
   explicit Catalog(Database& database);
 
   void set_present(const std::vector<Device>& devices);
+  /// Stores a model that another host has described. A present one stays as it is.
+  void add_absent(const Device& device);
   [[nodiscard]] std::shared_ptr<const Devices> devices() const;
   /// Present devices are preferred. Throws InputError.
   [[nodiscard]] Device device(std::string_view selector) const;
   [[nodiscard]] bool knows_device(std::string_view id) const;
 
   /// True if the name has a new current version.
-  bool add(const KernelPackage& package, Origin origin);
+  bool add(const KernelPackage& package, Origin origin, bool replace = true);
   /// Throws InputError.
   void remove(const std::string& name);
   /// Leaves nothing of what `ndtune run` recorded in the database's files. Returns how many
@@ -50,6 +52,8 @@ class Catalog {
       const std::shared_ptr<const Kernel>& kernel, const Device& device);
   /// Runs a transaction that changes a subject's results. Lookups see them once it returns.
   void change_results(const Subject& subject, const std::function<void(Sql&)>& work);
+  /// Makes lookups see a change that was written to the database directly.
+  void reload(const Subject& subject);
 
  private:
   struct Entry {

@@ -11,6 +11,11 @@ constexpr std::array<std::string_view, 4> kOrigins{"bundled", "folder", "api", "
 
 const char* origin_name(Origin origin) { return kOrigins[static_cast<std::size_t>(origin)].data(); }
 
+Origin origin_named(std::string_view name) {
+  const auto* found = std::ranges::find(kOrigins, name);
+  return found == kOrigins.end() ? Origin::api : static_cast<Origin>(found - kOrigins.begin());
+}
+
 void save_device(Sql& sql, const Device& device) {
   execute(sql, "INSERT INTO devices VALUES (?1, ?2) ON CONFLICT DO UPDATE SET description = ?2",
           device.id, dump_json(write_device(device)));
@@ -24,7 +29,7 @@ std::vector<Device> load_devices(Sql& sql) {
   return devices;
 }
 
-void save_kernel(Sql& sql, const KernelPackage& package, Origin origin) {
+void save_version(Sql& sql, const KernelPackage& package) {
   const Kernel& kernel = package.kernel;
   execute(sql,
           "INSERT INTO kernel_versions (version, name, description) VALUES (?1, ?2, ?3) "
@@ -36,6 +41,11 @@ void save_kernel(Sql& sql, const KernelPackage& package, Origin origin) {
     insert.bindNoCopy(3, content.data(), static_cast<int>(content.size()));
     insert.exec();
   }
+}
+
+void save_kernel(Sql& sql, const KernelPackage& package, Origin origin) {
+  const Kernel& kernel = package.kernel;
+  save_version(sql, package);
   execute(
       sql,
       "INSERT INTO kernels VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET version = ?2, origin = ?3",
@@ -62,10 +72,8 @@ std::vector<Registration> load_registrations(Sql& sql) {
   std::vector<Registration> registrations;
   for (auto row = select(sql, "SELECT name, version, origin FROM kernels ORDER BY rowid");
        row.executeStep();) {
-    const auto origin =
-        std::ranges::find(kOrigins, row.getColumn(2).getString()) - kOrigins.begin();
-    registrations.push_back(
-        {row.getColumn(0).getString(), row.getColumn(1).getString(), static_cast<Origin>(origin)});
+    registrations.push_back({row.getColumn(0).getString(), row.getColumn(1).getString(),
+                             origin_named(row.getColumn(2).getString())});
   }
   return registrations;
 }

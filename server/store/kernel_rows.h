@@ -21,10 +21,13 @@ struct Registration {
 };
 
 const char* origin_name(Origin origin);
+/// `api` for a name that is unknown.
+Origin origin_named(std::string_view name);
 
 void save_device(Sql& sql, const Device& device);
 std::vector<Device> load_devices(Sql& sql);
 
+void save_version(Sql& sql, const KernelPackage& package);
 /// Makes this the current version of its name.
 void save_kernel(Sql& sql, const KernelPackage& package, Origin origin);
 /// Its versions and their results stay, and return if it is registered again.

@@ -62,11 +62,12 @@ def eventually(condition, seconds=90):
 
 
 class Daemon:
-    def __init__(self, ndtune, options):
+    def __init__(self, ndtune, options, port=0):
         self.ndtune = ndtune
         self.log = ndtune.folder / f"daemon{len(ndtune.processes)}.log"
         with self.log.open("w") as log:
-            self.process = ndtune.start("serve", "--listen", "127.0.0.1:0", *options, stderr=log)
+            listen = f"127.0.0.1:{port}"
+            self.process = ndtune.start("serve", "--listen", listen, *options, stderr=log)
         eventually(lambda: "serving" in self.log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
         self.url = (ndtune.state / "lock").read_text()
