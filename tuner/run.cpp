@@ -30,7 +30,10 @@ class Run : private Contest {
     // Where the host has cores to spare, the space is listed while the device starts.
     const bool ahead = rig.overlaps_builds() && !request.recheck;
     space_ = std::async(ahead ? std::launch::async : std::launch::deferred, [this] {
-      return kernel_space(manifest, device.limits, request.size, request.exhaustive);
+      return request.candidates.empty()
+                 ? shard_of(kernel_space(manifest, device.limits, request.size, request.exhaustive),
+                            request.shard)
+                 : listed_space(manifest, device.limits, request.size, request.candidates);
     });
     if (establish() && !confirm_incumbent() && is_repeatable()) {
       if (!pin_holds()) search_own_source();
@@ -159,14 +162,14 @@ class Run : private Contest {
     journal.enter("search");
     Space space = space_.get();
     const Coordinates coordinates = kernel_coordinates(manifest);
-    const auto strategy = request.exhaustive ? exhaustive_search(std::move(space))
-                                             : guided_search(std::move(space), priors(coordinates),
-                                                             request.seed, margins.search);
+    const bool all = request.exhaustive || !request.candidates.empty();
+    const auto strategy =
+        all ? exhaustive_search(std::move(space))
+            : guided_search(std::move(space), priors(coordinates), request.seed, margins.search);
     set_up_ = Clock::now() - start_;
-    const double share = request.code_hash.empty() || request.exhaustive ? 1 : 0.4;
+    const double share = request.code_hash.empty() || all ? 1 : 0.4;
     // Where trials are cheap beside the set-up, a few more cost nothing that anyone would notice.
-    search(*strategy, coordinates, set_up_ / 4, share * time_left(request.budget / 3),
-           request.exhaustive);
+    search(*strategy, coordinates, set_up_ / 4, share * time_left(request.budget / 3), all);
   }
 
   /// A pin holds the variant too.

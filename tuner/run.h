@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tuner/rig.h"
+#include "tuner/search/space.h"
 #include "tuner/spec/device.h"
 #include "tuner/spec/result.h"
 
@@ -27,6 +28,8 @@ struct RunRequest {
   bool needs_quiet = false;
   /// Take an incumbent that is steadily slower than it was as a lasting change, not as other work.
   bool accept_slowdown = false;
+  Shard shard = {};
+  std::vector<Config> candidates = {};  ///< if there are any, they stand in for the space
 };
 
 /// Other work is using the device.

@@ -1,7 +1,6 @@
 #include "client/interposer/launching.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "client/interposer/site.h"
 #include "client/interposer/stopwatch.h"
@@ -91,7 +90,7 @@ struct Prepared {
   Site* site = nullptr;
   std::optional<LaunchCall> changed;
   std::optional<Stopwatch> stopwatch;
-  bool first = false;
+  std::uint64_t* sample = nullptr;
 };
 
 void prepare(const LaunchCall& call, KernelState& kernel, Prepared& prepared) {
@@ -101,11 +100,9 @@ void prepare(const LaunchCall& call, KernelState& kernel, Prepared& prepared) {
   if (use.site == nullptr) return;
   prepared.site = use.site;
   prepared.changed = changed_call(call, *geometry, kernel, use);
-  // Launches 1, 4, 16, 64 and so on are timed, and the second, for apps that make few.
-  const std::uint64_t number = Tally::add(use.site->tally().launches, 1);
-  prepared.first = number == 1;
-  if (number == 2 || (std::has_single_bit(number) && std::countr_zero(number) % 2 == 0))
-    prepared.stopwatch.emplace(call, geometry->device);
+  Tally& tally = use.site->tally();
+  prepared.sample = tally.sample_for(Tally::add(tally.launches, 1));
+  if (prepared.sample != nullptr) prepared.stopwatch.emplace(call, geometry->device);
 }
 
 }  // namespace
@@ -135,7 +132,7 @@ cl_int launch(const LaunchCall& call, KernelState& kernel) noexcept {
       prepared.site->refuse("the driver refused the tuned launch: " + status_name(refusal));
   }
   if (prepared.stopwatch && status == CL_SUCCESS)
-    prepared.stopwatch->stop(*event, prepared.site->tally(), prepared.first);
+    prepared.stopwatch->stop(*event, *prepared.sample);
   const Held<cl_event> released(own);
   return status;
 }

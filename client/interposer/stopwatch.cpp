@@ -8,8 +8,7 @@ namespace {
 
 struct Sample {
   Held<cl_event> start;
-  Tally& tally;
-  bool first;
+  std::uint64_t& ns;
 };
 
 std::atomic<int> outstanding{0};
@@ -35,9 +34,7 @@ void CL_CALLBACK record(cl_event end, cl_int /*status*/, void* data) {
   };
   try {
     const cl_ulong begun = time_of(sample->start.get());
-    const cl_ulong ns = std::max(time_of(end), begun + 1) - begun;
-    Tally::add(sample->first ? sample->tally.first_ns : sample->tally.later_ns, ns);
-    if (!sample->first) Tally::add(sample->tally.later_samples, 1);
+    Tally::add(sample->ns, std::max(time_of(end), begun + 1) - begun);
   } catch (const std::exception&) {
     // The launch failed, which is the app's business.
   }
@@ -59,12 +56,12 @@ Stopwatch::Stopwatch(const LaunchCall& call, cl_device_id device) : watched_(cal
   calls.clFlush(side_.get());
 }
 
-void Stopwatch::stop(cl_event launched, Tally& tally, bool first) noexcept {
+void Stopwatch::stop(cl_event launched, std::uint64_t& ns) noexcept {
   [[maybe_unused]] static const int registered = std::atexit(await_samples);
   const cl_icd_dispatch& calls = driver(launched);
   try {
     const Held<cl_event> end = marker(side_.get(), 1, &launched);
-    auto sample = std::make_unique<Sample>(std::move(start_), tally, first);
+    auto sample = std::make_unique<Sample>(std::move(start_), ns);
     ++outstanding;
     if (calls.clSetEventCallback(end.get(), CL_COMPLETE, record, sample.get()) == CL_SUCCESS) {
       std::ignore = sample.release();

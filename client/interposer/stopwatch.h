@@ -12,8 +12,8 @@ class Stopwatch {
   /// Call just before the launch. Throws LeftAlone.
   Stopwatch(const LaunchCall& call, cl_device_id device);
 
-  /// The tally gets the time when `launched` completes. Failures only lose the sample.
-  void stop(cl_event launched, Tally& tally, bool first) noexcept;
+  /// `ns` gets the time when `launched` completes. Failures only lose the sample.
+  void stop(cl_event launched, std::uint64_t& ns) noexcept;
 
  private:
   cl_command_queue watched_;

@@ -49,14 +49,15 @@ inline constexpr const char* kCompleteFile = "complete";
 struct Tally {
   std::uint64_t launches = 0;
   std::uint64_t changed = 0;
-  std::uint64_t first_ns = 0;  ///< the first launch is slow, so it stands apart
-  std::uint64_t later_ns = 0;
-  std::uint64_t later_samples = 0;
+  /// The times of launches 1, 2, 4, 16, 64 and so on; 0 for those that were not timed.
+  std::array<std::uint64_t, 16> sample_ns{};
 
   /// Thread-safe. Returns the new value.
   static std::uint64_t add(std::uint64_t& counter, std::uint64_t amount) {
     return std::atomic_ref(counter).fetch_add(amount, std::memory_order_relaxed) + amount;
   }
+  /// Where launch `number` keeps its time, or null if it is not to be timed.
+  std::uint64_t* sample_for(std::uint64_t number);
   [[nodiscard]] double launch_us() const;
 };
 

@@ -70,6 +70,7 @@ int run_interposed(const std::vector<std::string>& command, const fs::path& run_
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start the app");
   if (child == 0) {
     std::ignore = std::signal(SIGPIPE, SIG_DFL);
+    std::ignore = std::signal(SIGXFSZ, SIG_DFL);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     become(command, interposer, run_folder);
   }

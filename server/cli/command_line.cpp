@@ -41,6 +41,12 @@ class CommandLine {
     add_export();
     add_report();
     add_import();
+    command("backup", "Write a consistent copy of the database, even while it is served",
+            backup_command)
+        .add_option("file", arguments_.output, "A new file")
+        ->required();
+    add_json(command("doctor", "Look for what keeps ndtune from tuning or serving on this host",
+                     doctor_command));
     add_replay();
   }
 
@@ -68,9 +74,14 @@ class CommandLine {
     return added;
   }
 
+  CLI::App& add_json(CLI::App& to) {
+    to.add_flag("--json", arguments_.json, "Print JSON");
+    return to;
+  }
+
+  /// A command that may also be sent to a daemon on another host.
   CLI::App& printing(const char* name, const char* description, Command function) {
-    CLI::App& added = command(name, description, function);
-    added.add_flag("--json", arguments_.json, "Print JSON");
+    CLI::App& added = add_json(command(name, description, function));
     added.add_option("--url", arguments_.url, "Use this daemon, with the token in $NDTUNE_TOKEN")
         ->type_name("URL")
         ->excludes("--state");
@@ -163,6 +174,13 @@ class CommandLine {
     add_duration(tune, "--trial-timeout", arguments_.trial_timeout,
                  "For one launch (default: 10s)");
     tune.add_flag("--exhaustive", arguments_.exhaustive, "Try every configuration");
+    auto* shard = tune.add_option("--shard", arguments_.shard,
+                                  "Search only this part of the space, counted from 0")
+                      ->type_name("I/N");
+    tune.add_option("--among", arguments_.among,
+                    "Choose among the finalists in these exports, and search nothing else")
+        ->type_name("FILE")
+        ->excludes(shard);
     tune.add_flag("--recheck", arguments_.recheck,
                   "Measure the winner and its rivals, and search only if something has changed");
   }
@@ -175,8 +193,9 @@ class CommandLine {
   }
 
   void add_run() {
-    CLI::App& run = printing(
-        "run", "Run an unmodified OpenCL program, and tune its kernels for next time", run_command);
+    CLI::App& run = add_json(
+        command("run", "Run an unmodified OpenCL program, and tune its kernels for next time",
+                run_command));
     add_duration(run, "--budget", arguments_.budget, "For each kernel (default: 10s)");
     run.add_flag("--no-tune", arguments_.no_tune, "Apply earlier results, and tune nothing new");
     run.add_option("app", arguments_.command, "The program and its arguments, after --")
@@ -255,6 +274,7 @@ class CommandLine {
 
 int run_command_line(int argc, char** argv) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a limit on files is then a full disk
   std::ignore =
       std::signal(SIGCHLD, SIG_DFL);  // if inherited as ignored, it would hide how workers die
   try {

@@ -35,6 +35,8 @@ struct Arguments {
   std::string trial_timeout;
   bool exhaustive = false;
   bool recheck = false;
+  std::string shard;
+  std::vector<std::string> among;
   bool rewrite = false;
 
   std::vector<std::string> command;
@@ -58,6 +60,8 @@ void tune_command(const Arguments& given);
 void init_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void forget_command(const Arguments& arguments);
+void backup_command(const Arguments& arguments);
+void doctor_command(const Arguments& arguments);
 void report_command(const Arguments& arguments);
 void replay_command(const Arguments& arguments);
 

@@ -103,7 +103,7 @@ Json outcome_of(const Recorded& site, const ResultTable* table) {
                {"global", site.global}, {"launches", site.launches}, {"changed", site.changed},
                {"share", site.share},   {"before_us", nullptr},      {"after_us", nullptr},
                {"settings", nullptr},   {"left_alone", nullptr}};
-  const Result* result = table != nullptr ? table->find(site.global) : nullptr;
+  const auto result = table != nullptr ? table->find(site.global) : nullptr;
   const auto change = result != nullptr ? change_for(*table) : std::nullopt;
   if (result != nullptr && !result->finalists.empty()) json["before_us"] = result->default_time_us;
   if (!site.left_alone.empty()) {

@@ -47,6 +47,34 @@ UpstreamOptions upstream_options(const std::string& url, const Arguments& argume
   return {{url, token}, parse_duration(arguments.upstream_every)};
 }
 
+/// Throws Unwritable, or InputError if another process has the folder.
+StateLock claim(const std::filesystem::path& state, const std::string& url) {
+  try {
+    if (auto lock = StateLock::acquire(state)) {
+      ensure_token(state);
+      lock->announce(url);
+      return std::move(*lock);
+    }
+  } catch (const std::system_error& error) {
+    throw Unwritable(error.what());
+  }
+  const auto other = find_daemon(state);
+  fail(Fault::conflict,
+       "the state folder {} is in use by another ndtune{}; stop it, or choose another with --state",
+       state.string(), other ? " at " + other->url : "");
+}
+
+/// Apps still get their answers from a state that cannot be written.
+std::unique_ptr<Service> only_reading(const ServiceOptions& wanted, const std::string& trouble) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(database_file(wanted.state), ignored)) throw Unwritable(trouble);
+  auto service = std::make_unique<Service>(ServiceOptions{
+      .state = wanted.state, .trouble = trouble + ". Mend that, and restart the daemon"});
+  spdlog::error("{}. Only lookups are answered until that is mended and the daemon restarted",
+                trouble);
+  return service;
+}
+
 }  // namespace
 
 void serve_command(const Arguments& arguments) {
@@ -65,19 +93,17 @@ void serve_command(const Arguments& arguments) {
         Schedule{.every = parse_interval(arguments.every), .window = Window(arguments.window)};
   if (arguments.upstream) options.upstream = upstream_options(*arguments.upstream, arguments);
 
-  const auto lock = StateLock::acquire(options.state);
-  if (!lock) {
-    const auto other = find_daemon(options.state);
-    fail(Fault::conflict,
-         "the state folder {} is in use by another ndtune{}; stop it, or choose another with "
-         "--state",
-         options.state.string(), other ? " at " + other->url : "");
-  }
   Listener listener(arguments.listen);
-  const std::string token = ensure_token(options.state);
-  lock->announce(listener.url());
-
-  Service service(options);
+  std::optional<StateLock> lock;
+  std::unique_ptr<Service> running;
+  try {
+    lock = claim(options.state, listener.url());
+    running = std::make_unique<Service>(options);
+  } catch (const Unwritable& error) {
+    running = only_reading(options, error.what());
+  }
+  Service& service = *running;
+  const std::string token = read_token(options.state);
   HttpFront front(
       [&](const Request& request, bool has_token) { return respond(service, request, has_token); },
       token, host_names(arguments));
@@ -86,7 +112,7 @@ void serve_command(const Arguments& arguments) {
   while (!await_stop_signal(Seconds(3600))) {
   }
   spdlog::info("stopping");
-  service.scheduler().close();
+  service.close();
   listener.stop();
 }
 

@@ -8,7 +8,9 @@
 #include "server/cli/jobs.h"
 #include "server/cli/signals.h"
 #include "tuner/exchange/t1.h"
+#include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
+#include "tuner/spec/export.h"
 #include "tuner/spec/settings.h"
 
 namespace ndtune {
@@ -28,6 +30,35 @@ std::optional<fs::path> manifest_file(const std::string& argument) {
   return path ? std::optional<fs::path>(argument) : std::nullopt;
 }
 
+/// The finalists that these exports have for a kernel, on any device and at any size.
+Json candidates_in(const std::vector<std::string>& files, const std::string& name) {
+  constexpr std::size_t kLargestFile = std::size_t{64} << 20;
+  std::set<Json> found;
+  for (const std::string& file : files) {
+    const Json json = parse_json(read_file(file, kLargestFile), file);
+    const Field root(json, file);
+    check_export(root);
+    for (const Field& device : root["devices"].items()) {
+      const auto table = read_export(root, name, read_device(device));
+      for (const Result& result : table ? table->results() : std::vector<Result>{}) {
+        for (const Finalist& finalist : result.finalists)
+          found.insert(write_config(finalist.config, table->kernel().manifest));
+      }
+    }
+  }
+  if (found.empty()) fail("--among: those files hold no result for {}", quote(name));
+  return found;
+}
+
+Json shard_in(const std::string& text) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  const std::int64_t index = parse_integer(parts.front()).value_or(-1);
+  const std::int64_t count = parse_integer(parts.back()).value_or(0);
+  if (parts.size() != 2 || index < 0 || index >= count)
+    fail("--shard: {} is not like 0/4, 1/4, 2/4 or 3/4", quote(text));
+  return {index, count};
+}
+
 Json start_jobs(Session& session, const Arguments& arguments, const std::string& name) {
   std::vector<std::string> devices{arguments.device};
   if (arguments.device.empty()) {
@@ -40,6 +71,8 @@ Json start_jobs(Session& session, const Arguments& arguments, const std::string&
   Json body = {
       {"kernel", name}, {"exhaustive", arguments.exhaustive}, {"recheck", arguments.recheck}};
   if (!arguments.sizes.empty()) body["sizes"] = arguments.sizes;
+  if (!arguments.shard.empty()) body["shard"] = shard_in(arguments.shard);
+  if (!arguments.among.empty()) body["candidates"] = candidates_in(arguments.among, name);
   if (!arguments.budget.empty()) body["budget"] = arguments.budget;
   if (!arguments.trial_timeout.empty()) body["trial_timeout"] = arguments.trial_timeout;
   Json jobs = Json::array();

@@ -46,21 +46,24 @@ void examine_drivers(Findings& findings) {
   });
   const Inventory inventory = pool.discover();
   for (const Instance& instance : inventory.instances) {
-    findings.add("device", true, fmt::format("{}, through {}, driver {}", instance.device.id,
-                                             instance.driver_library, instance.device.driver));
+    findings.add("device", true,
+                 fmt::format("{}, through {}, driver {}", instance.device.id,
+                             instance.driver_library, instance.device.driver));
   }
   for (const std::string& problem : inventory.problems) findings.add("driver", false, problem);
   if (inventory.instances.empty() && inventory.problems.empty()) {
-    findings.add("driver", false,
-                 "no driver offers a device. Install your GPU's OpenCL driver, or pocl-opencl-icd for the "
-                 "CPU. A driver is named by an .icd file in /etc/OpenCL/vendors, or by OCL_ICD_VENDORS or "
-                 "OCL_ICD_FILENAMES");
+    findings.add(
+        "driver", false,
+        "no driver offers a device. Install your GPU's OpenCL driver, or pocl-opencl-icd for the "
+        "CPU. A driver is named by an .icd file in /etc/OpenCL/vendors, or by OCL_ICD_VENDORS or "
+        "OCL_ICD_FILENAMES");
   }
   const auto is_nvidia = [](const Instance& i) { return i.device.platform == "NVIDIA CUDA"; };
   if (fs::exists("/dev/nvidiactl") && std::ranges::none_of(inventory.instances, is_nvidia)) {
-    findings.add("driver", false,
-                 "there is an NVIDIA GPU, but no driver offers it; write libnvidia-opencl.so.1 into "
-                 "/etc/OpenCL/vendors/nvidia.icd");
+    findings.add(
+        "driver", false,
+        "there is an NVIDIA GPU, but no driver offers it; write libnvidia-opencl.so.1 into "
+        "/etc/OpenCL/vendors/nvidia.icd");
   }
 }
 
@@ -71,10 +74,12 @@ void examine_device_files(Findings& findings) {
   for (const char* file : std::span(found.gl_pathv, found.gl_pathc)) {
     struct stat status{};
     if (access(file, R_OK | W_OK) == 0 || stat(file, &status) != 0) continue;
-    const group* owners = getgrgid(status.st_gid);  // NOLINT(concurrency-mt-unsafe): one thread asks
-    findings.add("permission", false,
-                 fmt::format("this user may not use {}; add it to the group {}, and log in again", file,
-                             owners != nullptr ? owners->gr_name : std::to_string(status.st_gid)));
+    const group* owners =
+        getgrgid(status.st_gid);  // NOLINT(concurrency-mt-unsafe): one thread asks
+    findings.add(
+        "permission", false,
+        fmt::format("this user may not use {}; add it to the group {}, and log in again", file,
+                    owners != nullptr ? owners->gr_name : std::to_string(status.st_gid)));
   }
   globfree(&found);
 }
@@ -84,11 +89,12 @@ std::string examine_folder(const fs::path& state) {
   fs::path nearest = fs::absolute(state);
   for (std::error_code ignored; !fs::exists(nearest, ignored);) nearest = nearest.parent_path();
   if (access(nearest.c_str(), R_OK | W_OK | X_OK) != 0) {
-    fail("cannot write to {}: {}; change its owner or mode, or use another --state", nearest.string(),
-         std::generic_category().message(errno));
+    fail("cannot write to {}: {}; change its owner or mode, or use another --state",
+         nearest.string(), std::generic_category().message(errno));
   }
   const std::uintmax_t free = fs::space(nearest).available;
-  if (free < kLittle) fail("the disk of {} is nearly full: {} KiB are free", state.string(), free >> 10);
+  if (free < kLittle)
+    fail("the disk of {} is nearly full: {} KiB are free", state.string(), free >> 10);
   return fmt::format("{}, with {} MiB free", state.string(), free >> 20);
 }
 
@@ -99,12 +105,15 @@ void examine_state(const fs::path& state, Findings& findings) {
     findings.check("database", [&] { return examine(database_file(state)); });
   const fs::file_status token = fs::status(token_file(state), ignored);
   if (fs::exists(token) && (token.permissions() & fs::perms::others_all) != fs::perms::none)
-    findings.add("permission", false, fmt::format("anyone can read {}; chmod 600 it", token_file(state).string()));
+    findings.add("permission", false,
+                 fmt::format("anyone can read {}; chmod 600 it", token_file(state).string()));
   findings.check("daemon", [&]() -> std::string {
     const auto address = find_daemon(state);
     if (!address) return "none is running on this state";
-    const Json health = Json::parse(Connection(*address, Seconds(5), 1 << 20).send({"GET", "/healthz"}).body);
-    if (health.contains("trouble")) fail("{}: {}", address->url, health.at("trouble").get<std::string>());
+    const Json health =
+        Json::parse(Connection(*address, Seconds(5), 1 << 20).send({"GET", "/healthz"}).body);
+    if (health.contains("trouble"))
+      fail("{}: {}", address->url, health.at("trouble").get<std::string>());
     return fmt::format("version {} at {}", health.at("version").get<std::string>(), address->url);
   });
 }
@@ -119,12 +128,17 @@ void doctor_command(const Arguments& arguments) {
 
   std::vector<Row> rows;
   for (const Json& finding : findings.list)
-    rows.push_back({finding.at("ok") == true ? "ok" : "PROBLEM", finding.at("subject"), finding.at("detail")});
+    rows.push_back(
+        {finding.at("ok") == true ? "ok" : "PROBLEM", finding.at("subject"), finding.at("detail")});
   arguments.json ? print_json(findings.list) : print_table(rows);
-  if (const auto problems = std::ranges::count(rows, "PROBLEM", [](const Row& row) { return row[0]; }))
-    fail(Fault::unusable, "{} found", problems == 1 ? "1 problem was" : fmt::format("{} problems were", problems));
+  if (const auto problems =
+          std::ranges::count(rows, "PROBLEM", [](const Row& row) { return row[0]; }))
+    fail(Fault::unusable, "{} found",
+         problems == 1 ? "1 problem was" : fmt::format("{} problems were", problems));
 }
 
-void backup_command(const Arguments& arguments) { back_up(database_file(arguments.state), arguments.output); }
+void backup_command(const Arguments& arguments) {
+  back_up(database_file(arguments.state), arguments.output);
+}
 
 }  // namespace ndtune

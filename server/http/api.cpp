@@ -22,8 +22,10 @@ struct Route {
 constexpr std::array kRoutes{
     Route{"GET", "/tune", routes::get_tune, "kernel device size rewrite"},
     Route{"GET", "/healthz", routes::get_health},
-    Route{"GET", "/devices", routes::get_devices},
-    Route{"GET", "/kernels", routes::get_kernels},
+    Route{"GET", "/metrics", routes::get_metrics},
+    Route{"GET", "/openapi.json", routes::get_openapi},
+    Route{"GET", "/devices", routes::get_devices, "offset limit"},
+    Route{"GET", "/kernels", routes::get_kernels, "offset limit"},
     Route{"GET", "/kernels/*", routes::get_kernel},
     Route{"PUT", "/kernels/*", routes::put_kernel, "tune"},
     Route{"DELETE", "/kernels/*", routes::delete_kernel},
@@ -32,7 +34,7 @@ constexpr std::array kRoutes{
     Route{"GET", "/jobs/*", routes::get_job, "wait"},
     Route{"DELETE", "/jobs/*", routes::delete_job},
     Route{"GET", "/jobs/*/trials", routes::get_trials, "size offset limit", true},
-    Route{"GET", "/results", routes::get_results, "kernel device wanted"},
+    Route{"GET", "/results", routes::get_results, "kernel device wanted offset limit"},
     Route{"POST", "/results", routes::post_results, "replace"},
     Route{"GET", "/results/export", routes::get_export, "kernel version device after source data history trials", true},
     Route{"GET", "/results/revisions", routes::get_revisions, "device", true},
@@ -48,7 +50,7 @@ constexpr std::array kRoutes{
     Route{"GET", "/", routes::get_dashboard},
     Route{"GET", "/overview", routes::get_overview, "filter offset limit"},
     Route{"GET", "/overview/*", routes::get_kernel_overview, "device offset limit"},
-    Route{"GET", "/schedules", routes::get_schedules},
+    Route{"GET", "/schedules", routes::get_schedules, "offset limit"},
     Route{"PUT", "/schedules", routes::put_schedule},
     Route{"DELETE", "/schedules", routes::delete_schedule, "kernel device"}};
 // clang-format on
@@ -107,7 +109,8 @@ Response problem(int status, const std::string& detail) {
                                                  {414, "URI Too Long"},
                                                  {415, "Unsupported Media Type"},
                                                  {422, "Unprocessable Content"},
-                                                 {431, "Request Header Fields Too Large"}};
+                                                 {431, "Request Header Fields Too Large"},
+                                                 {503, "Service Unavailable"}};
   const auto title = titles.find(status);
   Response response =
       reply({{"type", "about:blank"},
@@ -149,9 +152,15 @@ Response respond(Service& service, const Request& request, bool has_token) {
     // Loading the drivers can take a second.
     if (route.path != "/healthz" && route.path != "/captures")
       service.await_devices(call.text("device"));
-    return route.handle(call);
+    Response response = route.handle(call);
+    if (route.method != "GET" && route.path != "/results/claims")
+      spdlog::info("{} {}: {}", route.method, dump_json(request.path), response.status);
+    return response;
   } catch (const InputError& error) {
     return problem(status_of(error.fault()), error.what());
+  } catch (const Unwritable& error) {
+    return problem(
+        503, has_token ? error.what() : "the daemon cannot use its database; its log says why");
   } catch (const std::exception& error) {
     spdlog::error("{} {}: {}", route.method, route.path, error.what());
     return problem(500, has_token ? error.what() : "the daemon failed; its log says why");

@@ -19,11 +19,21 @@ struct Call {
                                      std::int64_t most = INT64_MAX) const;
   [[nodiscard]] bool flag(const std::string& key, bool fallback) const;
   [[nodiscard]] std::int64_t page_size() const { return integer("limit", 100, 1000); }
+  /// Keeps the part of a list that `offset` and `limit` ask for, which by default is all of it.
+  template <typename List>
+  [[nodiscard]] List page_of(List all) const {
+    const auto count = static_cast<std::int64_t>(all.size());
+    const std::int64_t first = std::min(integer("offset", 0), count);
+    all.erase(all.begin() + first + std::min(integer("limit", count), count - first), all.end());
+    all.erase(all.begin(), all.begin() + first);
+    return all;
+  }
   /// The results that `kernel` and `device` name.
   [[nodiscard]] std::shared_ptr<const ResultTable> table() const;
   /// The manifest and warnings of a captured kernel hold the app's data, so they need the token.
   void require_right_to(const Kernel& kernel) const;
-  [[nodiscard]] Json body() const { return parse_json(request.body, "the request"); }
+  /// The limit on values keeps a long body from taking many times its length in memory.
+  [[nodiscard]] Json body() const { return parse_json(request.body, "the request", 500'000); }
 
   /// With an ETag, and so 304 if the caller has this body already.
   [[nodiscard]] Response cacheable(const Json& json) const;
@@ -37,6 +47,8 @@ namespace routes {
 
 Response get_tune(const Call& call);
 Response get_health(const Call& call);
+Response get_metrics(const Call& call);
+Response get_openapi(const Call& call);
 Response get_devices(const Call& call);
 
 Response get_kernels(const Call& call);

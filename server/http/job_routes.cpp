@@ -9,6 +9,7 @@ namespace ndtune::routes {
 namespace {
 
 constexpr Seconds kLongestJob = std::chrono::hours(24);
+constexpr std::int64_t kMostShards = 1000;
 constexpr Seconds kLongestWait{30};
 
 Job job_named(const Call& call) {
@@ -35,6 +36,7 @@ Json write_job(const Call& call, const Job& job, const Manifest& manifest) {
                {"message", call.has_token || !manifest.captured ? job.message : ""}};
   json.update(write_job_request(job.request));
   json.erase("retry");
+  json.erase("candidates");
   for (std::size_t i = 0; i < job.request.sizes.size(); ++i)
     json["sizes"][i] = write_size(job.request.sizes[i], manifest);
   json["sizes_done"] = job.sizes_done;
@@ -61,7 +63,7 @@ Json write_run(const Call& call, const Job& job, const ResultTable& table, std::
       run["failures"].push_back(write_trial(trial, manifest));
     return run;
   });
-  const Result* result = table.find(size);
+  const auto result = table.find(size);
   const bool answered = (call.has_token || !manifest.captured) && index < job.sizes_done &&
                         result != nullptr && !result->finalists.empty();
   json["answer"] = answered ? table.write_answer(table.answer(size)) : Json();
@@ -117,7 +119,9 @@ Response get_job(const Call& call) {
   const Seconds wait = call.text("wait").empty()
                            ? Seconds(0)
                            : std::min(parse_duration(call.text("wait")), kLongestWait);
-  const std::string phase = call.service.scheduler().await(job_named(call).id, wait);
+  const Job job = job_named(call);
+  if (job.finished()) return describe_job(call, job, "");
+  const std::string phase = call.service.scheduler().await(job.id, wait);
   return describe_job(call, job_named(call), phase);
 }
 
@@ -139,7 +143,8 @@ Response get_trials(const Call& call) {
 Response post_job(const Call& call) {
   const Json json = call.body();
   const Field body(json, "the request");
-  body.allow({"kernel", "device", "sizes", "budget", "exhaustive", "trial_timeout", "recheck"});
+  body.allow({"kernel", "device", "sizes", "budget", "exhaustive", "trial_timeout", "recheck",
+              "shard", "candidates"});
   call.service.offer_bundled(body["kernel"].text());
   const auto kernel = call.service.catalog().kernel(body["kernel"].text());
   const Manifest& manifest = kernel->manifest;
@@ -150,6 +155,15 @@ Response post_job(const Call& call) {
                      .recheck = body.flag("recheck")};
   request.budget = read_limit(body, "budget", request.exhaustive ? kLongestJob : request.budget);
   request.trial_timeout = read_limit(body, "trial_timeout", request.trial_timeout);
+  if (const auto shard = body.find("shard")) {
+    const std::vector<Field> numbers = shard->items(2, 2);
+    request.shard.second = numbers[1].integer(1, kMostShards);
+    request.shard.first = numbers[0].integer(0, request.shard.second - 1);
+  }
+  if (const auto candidates = body.find("candidates")) {
+    for (const Field& field : candidates->items(1, 4 * kMostShards))
+      request.candidates.push_back(write_config(read_config(field, manifest), manifest));
+  }
   if (const auto sizes = body.find("sizes")) {
     request.sizes.clear();
     for (const Field& field : sizes->items(1, 64)) {

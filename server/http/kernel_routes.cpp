@@ -15,7 +15,7 @@ Json summary_of(const Kernel& kernel) {
 
 Response get_kernels(const Call& call) {
   Json list = Json::array();
-  for (const Registration& registration : call.service.catalog().registrations()) {
+  for (const Registration& registration : call.page_of(call.service.catalog().registrations())) {
     list.emplace_back(summary_of(*call.service.catalog().kernel(registration.name)))["origin"] =
         origin_name(registration.origin);
   }

@@ -1,15 +1,19 @@
+#include "embedded/openapi.h"
 #include "server/http/call.h"
 #include "tuner/spec/settings.h"
 
 namespace ndtune::routes {
 
-Response get_tune(const Call& call) {
+namespace {
+
+Response look_up(const Call& call, std::optional<Answer::Match>& match) {
   const auto table = call.table();
   const Kernel& kernel = table->kernel();
   const bool wanted = call.flag("rewrite", false);
   const bool allowed = call.has_token || kernel.manifest.public_source;
   const Answer answer = table->answer(parse_size(call.text("size"), kernel.manifest),
                                       wanted && allowed ? kernel.rewriting.hash : "");
+  match = answer.match;
   call.service.demand().note(*table, answer);
   Json json = table->write_answer(answer);
   if (wanted && !answer.config.rewrite) {
@@ -21,8 +25,36 @@ Response get_tune(const Call& call) {
   return call.cacheable(json);
 }
 
-Response get_health(const Call& /*call*/) {
-  return reply({{"status", "ok"}, {"version", NDTUNE_VERSION}});
+}  // namespace
+
+Response get_tune(const Call& call) {
+  const auto start = std::chrono::steady_clock::now();
+  std::optional<Answer::Match> match;
+  const auto count = [&] {
+    call.service.counters().count_lookup(match, std::chrono::steady_clock::now() - start);
+  };
+  try {
+    Response response = look_up(call, match);
+    count();
+    return response;
+  } catch (...) {
+    count();
+    throw;
+  }
+}
+
+Response get_health(const Call& call) {
+  Json health = {{"status", "ok"}, {"version", NDTUNE_VERSION}};
+  if (const std::string trouble = call.service.trouble(); !trouble.empty()) {
+    health["status"] = "degraded";
+    health["trouble"] =
+        call.has_token ? trouble : "nothing can be stored; the daemon's log says why";
+  }
+  return reply(health);
+}
+
+Response get_openapi(const Call& /*call*/) {
+  return {200, std::string(embedded::openapi().front().content)};
 }
 
 Response get_devices(const Call& call) {
@@ -39,7 +71,7 @@ Response get_devices(const Call& call) {
       }
     }
   }
-  return reply(list);
+  return reply(call.page_of(list));
 }
 
 }  // namespace ndtune::routes

@@ -26,7 +26,8 @@ class Exposition {
 
   template <typename Value>
   void add(const std::string& labels, Value value, std::string_view suffix = "") {
-    text += fmt::format("{}{}{} {}\n", name_, suffix, labels.empty() ? "" : "{" + labels + "}", value);
+    text +=
+        fmt::format("{}{}{} {}\n", name_, suffix, labels.empty() ? "" : "{" + labels + "}", value);
   }
 
   std::string text;
@@ -38,7 +39,8 @@ class Exposition {
 void write_lookups(const Counters& counters, Exposition& out) {
   out.begin("lookups_total", "counter", "Lookups, by how they matched.");
   for (const auto match : {Answer::Match::exact, Answer::Match::nearest, Answer::Match::fallback})
-    out.add(label("match", match_name(match)), counters.lookups[static_cast<std::size_t>(match)].load());
+    out.add(label("match", match_name(match)),
+            counters.lookups[static_cast<std::size_t>(match)].load());
   out.add(label("match", "error"), counters.lookups.back().load());
 
   out.begin("lookup_duration_seconds", "histogram", "Time to work out an answer, without HTTP.");
@@ -46,8 +48,10 @@ void write_lookups(const Counters& counters, Exposition& out) {
   for (std::size_t i = 0; i < counters.latency.size(); ++i) {
     total += counters.latency[i];
     const bool last = i == Counters::kLatencyUs.size();
-    out.add(label("le", last ? "+Inf" : fmt::format("{}", static_cast<double>(Counters::kLatencyUs[i]) / 1e6)),
-            total, "_bucket");
+    out.add(
+        label("le", last ? "+Inf"
+                         : fmt::format("{}", static_cast<double>(Counters::kLatencyUs[i]) / 1e6)),
+        total, "_bucket");
   }
   out.add("", static_cast<double>(counters.latency_ns) / 1e9, "_sum");
   out.add("", total, "_count");
@@ -58,10 +62,13 @@ void write_stored(Database& database, Exposition& out) {
   out.begin("jobs", "gauge", "Stored jobs, by state.");
   for (const std::string& state : job_state_names()) out.add(label("state", state), jobs[state]);
 
-  out.begin("speed_up_ratio", "gauge", "The default's time over the winner's, for the newest results.");
-  for (const SpeedUp& result : database.read([](Sql& sql) { return latest_speed_ups(sql, kMostSpeedUps); })) {
-    const std::string which = fmt::format("{},{},{},", label("kernel", result.kernel),
-                                          label("device", result.device), label("size", result.size));
+  out.begin("speed_up_ratio", "gauge",
+            "The default's time over the winner's, for the newest results.");
+  for (const SpeedUp& result :
+       database.read([](Sql& sql) { return latest_speed_ups(sql, kMostSpeedUps); })) {
+    const std::string which =
+        fmt::format("{},{},{},", label("kernel", result.kernel), label("device", result.device),
+                    label("size", result.size));
     out.add(which + label("source", "own"), result.own);
     if (result.rewritten > 0) out.add(which + label("source", "rewritten"), result.rewritten);
   }
@@ -83,7 +90,7 @@ Response get_metrics(const Call& call) {
   for (const Device& device : devices->present) out.add(label("device", device.id), 1);
   for (const Device& device : devices->absent) out.add(label("device", device.id), 0);
   out.begin("store_writable", "gauge", "0 if the database is read-only, or its last write failed.");
-  out.add("", call.service.database().trouble().empty() ? 1 : 0);
+  out.add("", call.service.trouble().empty() ? 1 : 0);
   return {200, std::move(out.text), "text/plain; version=0.0.4; charset=utf-8"};
 }
 

@@ -1,11 +1,13 @@
 #include "server/http/call.h"
-#include "tuner/exchange/archive.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/export.h"
 #include "tuner/spec/settings.h"
 
 namespace ndtune::routes {
 namespace {
+
+/// In one reply of `GET /results`, which anyone may ask for.
+constexpr std::size_t kMostResults = 10'000;
 
 /// Applies a change to one result, and replies with the answer that lookups now get.
 Response change(const Call& call,
@@ -46,18 +48,25 @@ Response get_results(const Call& call) {
   if (names[0].empty()) {
     names.clear();
     for (const Registration& registration : catalog.registrations()) {
-      if (!is_private(origin_name(registration.origin))) names.push_back(registration.name);
+      if (registration.origin != Origin::captured) names.push_back(registration.name);
     }
   }
   std::vector<Device> devices = catalog.devices()->all();
   if (!call.text("device").empty()) devices = {catalog.device(call.text("device"))};
 
   std::vector<std::shared_ptr<const ResultTable>> tables;
-  for (const std::string& name : names) {
+  std::size_t weight = 0;
+  for (const std::string& name : call.page_of(names)) {
     const auto kernel = catalog.kernel(name);
-    if (kernel->manifest.captured && call.text("kernel").empty()) continue;
     call.require_right_to(*kernel);
-    for (const Device& device : devices) tables.push_back(catalog.table(kernel, device));
+    for (const Device& device : devices) {
+      weight += 1 + tables.emplace_back(catalog.table(kernel, device))->count();
+      if (weight <= kMostResults) continue;
+      fail(Fault::too_large,
+           "that is over {} results; name a kernel and a device, or use limit and offset, or "
+           "`ndtune export`",
+           kMostResults);
+    }
   }
   if (tables.size() == 1 && !call.text("wanted").empty()) note_wanted(call, *tables.front());
   return call.cacheable(write_export(tables, call.has_token));

@@ -20,7 +20,7 @@ Response get_schedules(const Call& call) {
                     {"every", schedule.every ? format_duration(*schedule.every) : "off"},
                     {"window", text_or_null(schedule.window.text())}});
   }
-  return reply(list);
+  return reply(call.page_of(list));
 }
 
 Response put_schedule(const Call& call) {

@@ -15,7 +15,8 @@ namespace ndtune {
 struct Counters {
   using Count = std::atomic<std::uint64_t>;
   /// The upper ends of the latency's buckets, in microseconds. One more bucket has none.
-  static constexpr std::array<std::int64_t, 9> kLatencyUs{5, 10, 25, 50, 100, 250, 1000, 10'000, 100'000};
+  static constexpr std::array<std::int64_t, 9> kLatencyUs{5,   10,   25,     50,     100,
+                                                          250, 1000, 10'000, 100'000};
 
   /// `match` is empty for a lookup that got an error.
   void count_lookup(std::optional<Answer::Match> match, std::chrono::nanoseconds time) {

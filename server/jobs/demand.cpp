@@ -11,7 +11,7 @@ void Demand::note(const ResultTable& table, const Answer& answer, Clock::time_po
   const bool listed = std::ranges::find(manifest.sizes, answer.size) != manifest.sizes.end();
 
   const std::scoped_lock lock(mutex_);
-  if (listed || answer.stale || table.results().empty()) {
+  if (listed || answer.stale || table.count() == 0) {
     if (waiting_.size() == kMostRemembered) waiting_.clear();
     waiting_.try_emplace({table.kernel().version, table.device().id}, at);
   }

@@ -3,59 +3,73 @@
 #include <algorithm>
 
 #include "tuner/spec/error.h"
+#include "tuner/spec/settings.h"
 
 namespace ndtune {
 
 using Reason = JobRequest::Reason;
 
+namespace {
+
+void add_sizes(const std::vector<std::string>& texts, const Manifest& manifest,
+               JobRequest& request) {
+  for (const std::string& text : texts) request.sizes.push_back(parse_size(text, manifest));
+}
+
+}  // namespace
+
 std::vector<std::int64_t> Planner::queue_outdated(const std::string& name) {
-  const auto kernel = workshop_.catalog.kernel(name);
   const auto devices = workshop_.catalog.devices();
   std::vector<std::int64_t> ids;
   for (const Device& device : devices->present) {
-    const auto table = workshop_.catalog.table(kernel, device);
+    const auto table = workshop_.catalog.table(name, device.id);
+    const Kernel& kernel = table->kernel();
     JobRequest request{.reason = Reason::outdated};
-    std::ranges::copy_if(kernel->manifest.sizes, std::back_inserter(request.sizes),
+    std::ranges::copy_if(kernel.manifest.sizes, std::back_inserter(request.sizes),
                          [&](const Size& size) { return table->find(size) == nullptr; });
-    for (const Result& result : table->results()) {
-      if (result.driver != device.driver) request.sizes.push_back(result.size);
-    }
+    add_sizes(
+        workshop_.database.read([&](Sql& sql) { return stale_sizes(sql, kernel.version, device); }),
+        kernel.manifest, request);
     if (request.sizes.empty() ||
-        scheduler_.has_pending(Reason::outdated, kernel->version, device.id))
+        scheduler_.has_pending(Reason::outdated, kernel.version, device.id))
       continue;
     request.budget = budget_ * request.sizes.size();
-    ids.push_back(scheduler_.submit(*kernel, device.id, request));
+    ids.push_back(scheduler_.submit(kernel, device.id, request));
   }
   return ids;
 }
 
-void Planner::queue_scheduled(const std::vector<std::string>& names, Timestamp at) {
+void Planner::queue_retune(const Registration& registration, const Device& device,
+                           const Schedule& schedule, Timestamp at) {
+  if (!schedule.every || !schedule.window.contains(at) ||
+      scheduler_.has_pending(Reason::schedule, registration.version, device.id))
+    return;
+  const Seconds every = *schedule.every;
+  const Timestamp due = std::chrono::floor<std::chrono::seconds>(at - every);
+  const auto sizes = workshop_.database.read([&](Sql& sql) {
+    auto old = sizes_older_than(sql, registration.version, device.id, due);
+    // A retune that failed or was cancelled has left the results old, and waits for its next turn.
+    if (!old.empty() && last_scheduled(sql, registration.version, device.id) > due) old.clear();
+    return old;
+  });
+  if (sizes.empty()) return;
+  const auto kernel = workshop_.catalog.version(registration.version);
+  JobRequest request{.reason = Reason::schedule,
+                     .budget = budget_ * sizes.size(),
+                     .recheck = true,
+                     .window = schedule.window,
+                     .retry = std::min<Seconds>(every, std::chrono::minutes(15))};
+  add_sizes(sizes, kernel->manifest, request);
+  scheduler_.submit(*kernel, device.id, request);
+}
+
+void Planner::queue_scheduled(const std::vector<Registration>& kernels, Timestamp at) {
   const std::vector<Schedule> schedules = workshop_.database.read(load_schedules);
   const auto devices = workshop_.catalog.devices();
   for (const Device& device : devices->present) {
-    for (const std::string& name : names) {
-      const Schedule* schedule = schedule_for(schedules, name, device.id);
-      if (schedule == nullptr || !schedule->every || !schedule->window.contains(at)) continue;
-      const Seconds every = *schedule->every;
-      const auto table = workshop_.catalog.table(name, device.id);
-      const Kernel& kernel = table->kernel();
-      JobRequest request{.reason = Reason::schedule,
-                         .recheck = true,
-                         .window = schedule->window,
-                         .retry = std::min<Seconds>(every, std::chrono::minutes(15))};
-      for (const Result& result : table->results()) {
-        if (result.at + every <= at) request.sizes.push_back(result.size);
-      }
-      if (request.sizes.empty() ||
-          scheduler_.has_pending(Reason::schedule, kernel.version, device.id))
-        continue;
-      // A retune that failed or was cancelled has left the results old, and waits for its next
-      // turn.
-      const auto last = workshop_.database.read(
-          [&](Sql& sql) { return last_scheduled(sql, kernel.version, device.id); });
-      if (last && *last + every > at) continue;
-      request.budget = budget_ * request.sizes.size();
-      scheduler_.submit(kernel, device.id, request);
+    for (const Registration& kernel : kernels) {
+      const Schedule* schedule = schedule_for(schedules, kernel.name, device.id);
+      if (schedule != nullptr && has_room()) queue_retune(kernel, device, *schedule, at);
     }
   }
 }
@@ -63,7 +77,7 @@ void Planner::queue_scheduled(const std::vector<std::string>& names, Timestamp a
 bool Planner::may_tune(const Demand::Wish& wish, const ResultTable& table) {
   const Manifest& manifest = table.kernel().manifest;
   if (wish.size.size() != manifest.size_variables.size() || table.find(wish.size) != nullptr ||
-      table.results().size() >= manifest.sizes.size() + kMostDemandSizes) {
+      table.count() >= manifest.sizes.size() + kMostDemandSizes) {
     return false;
   }
   const std::int64_t limit = std::min(kMostDemandBytes, table.device().limits.memory_bytes / 16);

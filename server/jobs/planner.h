@@ -23,11 +23,18 @@ class Planner {
   /// Returns the jobs' ids.
   std::vector<std::int64_t> queue_outdated(const std::string& name);
   /// Queues a retune wherever a schedule is due. However many runs were missed, that is one.
-  void queue_scheduled(const std::vector<std::string>& names, Timestamp at);
+  void queue_scheduled(const std::vector<Registration>& kernels, Timestamp at);
   /// Queues at most one size per device that apps keep asking for.
   void queue_demanded();
 
+  /// The daemon's own jobs leave half of the queue to users.
+  [[nodiscard]] bool has_room() const {
+    return scheduler_.unfinished() < Scheduler::kLongestQueue / 2;
+  }
+
  private:
+  void queue_retune(const Registration& registration, const Device& device,
+                    const Schedule& schedule, Timestamp at);
   [[nodiscard]] static bool may_tune(const Demand::Wish& wish, const ResultTable& table);
 
   Workshop workshop_;

@@ -87,9 +87,19 @@ RunRequest plan_run(Database& database, const Job& job, const ResultTable& table
       .recheck = asked.recheck,
       .needs_quiet = asked.reason == Reason::schedule,
       .accept_slowdown = job.deferrals >= kPatientDeferrals};
-  if (const Result* incumbent = table.find(size)) request.incumbent = *incumbent;
-  request.priors = database.read(
-      [&](Sql& sql) { return load_priors(sql, table.kernel(), table.device(), size); });
+  if (const auto incumbent = table.find(size)) request.incumbent = *incumbent;
+  request.priors = database.read([&](Sql& sql) {
+    auto priors = load_priors(sql, table.kernel(), table.device(), size);
+    std::ranges::move(load_imported_priors(sql, table.kernel(), table.device(), size),
+                      std::back_inserter(priors));
+    return priors;
+  });
+  for (const Json& candidate : asked.candidates)
+    request.candidates.push_back(
+        read_config(Field(candidate, "a candidate"), table.kernel().manifest));
+  request.shard = {asked.shard.first, asked.shard.second};
+  // Variants depend on the winner of the whole space.
+  if (request.shard.count > 1) request.code_hash.clear();
   return request;
 }
 
@@ -124,7 +134,7 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
     const std::string size_text = format_size(size, manifest);
     if (workshop.upstream != nullptr) workshop.upstream->catch_up(stop);
     const auto table = workshop.catalog.table(kernel, instance.device);
-    const Result* incumbent = table->find(size);
+    const auto incumbent = table->find(size);
     const TrialRows rows(job.id, manifest, size);
     StoredJournal journal(workshop.database, job, rows, on_phase);
 
@@ -152,8 +162,11 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
     workshop.catalog.change_results(subject, [&](Sql& sql) {
       if (result)
         save_result(sql, subject, *result,
-                    journal.searched() ? std::optional(job.id) : std::nullopt, incumbent);
+                    journal.searched() ? std::optional(job.id) : std::nullopt, incumbent.get());
       journal.save_progress(sql);
+      const Json outcomes = rows.count(sql);
+      for (std::size_t i = 0; i < kOutcomeNames.size(); ++i)
+        workshop.counters.trials[i] += outcomes.at(kOutcomeNames[i]).get<std::uint64_t>();
     });
     if (!result || result->finalists.empty()) continue;
     if (workshop.upstream != nullptr) workshop.upstream->wake();

@@ -3,6 +3,7 @@
 #include <functional>
 #include <stop_token>
 
+#include "server/jobs/counters.h"
 #include "server/store/catalog.h"
 #include "server/store/job_rows.h"
 #include "tuner/pool/worker_pool.h"
@@ -16,6 +17,7 @@ struct Workshop {
   Database& database;
   Catalog& catalog;
   WorkerPool& pool;
+  Counters& counters;
   Upstream* upstream = nullptr;
 };
 

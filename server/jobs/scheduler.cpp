@@ -113,6 +113,11 @@ bool Scheduler::has_pending(Reason reason, const std::string& version,
   });
 }
 
+std::size_t Scheduler::unfinished() const {
+  const std::scoped_lock lock(mutex_);
+  return entries_.size();
+}
+
 bool Scheduler::while_idle(const std::function<void()>& work) {
   const std::scoped_lock lock(mutex_);
   const bool idle =
@@ -211,6 +216,8 @@ Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const In
     if (job.message.starts_with(kPutOff)) job.message.clear();
     job.state = Job::State::running;
     workshop_.database.write([&](Sql& sql) { update_job(sql, job); }, Durability::buffered);
+    spdlog::info("job {}: starts on {}, for {}", job.id, job.device,
+                 write_job_request(job.request).at("reason").get<std::string>());
     run_job(workshop_, instance, job, stop, [&](std::string_view phase) {
       const std::scoped_lock lock(mutex_);
       entry.phase = phase;

@@ -38,6 +38,7 @@ class Scheduler {
   /// Whether a job for `reason` is unfinished on this device. An empty version means any.
   [[nodiscard]] bool has_pending(JobRequest::Reason reason, const std::string& version,
                                  const std::string& device) const;
+  [[nodiscard]] std::size_t unfinished() const;
   /// Runs `work` if no job is running, and keeps any from starting meanwhile.
   bool while_idle(const std::function<void()>& work);
   /// Whether a job has failed, since the last call, in a way that suggests a changed device.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "server/store/state_folder.h"
 #include "tuner/pool/host.h"
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
@@ -26,7 +27,12 @@ void attempt(const char* chore, const std::function<void()>& work) {
   } catch (const Stopped&) {
     // The loop ends.
   } catch (const std::exception& error) {
-    spdlog::error("{}: {}", chore, error.what());
+    // Chores come round twice a second.
+    thread_local std::map<std::string, std::pair<std::string, Clock::time_point>> logged;
+    auto& [message, at] = logged[chore];
+    if (message == error.what() && Clock::now() - at < kTidyEvery) return;
+    spdlog::error("{}: {}", chore, message = error.what());
+    at = Clock::now();
   }
 }
 
@@ -39,11 +45,11 @@ Service::Service(ServiceOptions options)
       first_inventory_(
           std::async(options_.role == Role::reader ? std::launch::deferred : std::launch::async,
                      [this] { return pool_.discover(); })),
-      database_(options_.state / "ndtune.db"),
+      database_(database_file(options_.state)),
       catalog_(database_) {
   if (const auto& upstream = options_.upstream)
     upstream_ = std::make_unique<Upstream>(*upstream, database_, catalog_);
-  const Workshop workshop{database_, catalog_, pool_, upstream_.get()};
+  const Workshop workshop{database_, catalog_, pool_, counters_, upstream_.get()};
   if (options_.role != Role::reader)
     scheduler_.emplace(workshop, demand_, options_.role == Role::daemon);
   if (options_.role == Role::daemon) register_own_kernels();
@@ -82,7 +88,12 @@ void Service::await_devices(std::string_view device) {
   });
 }
 
+void Service::close() {
+  if (scheduler_) scheduler_->close();
+}
+
 Scheduler& Service::scheduler() {
+  if (!options_.trouble.empty()) throw Unwritable(options_.trouble);
   if (!scheduler_) fail(Fault::conflict, "no daemon is running; start one with `ndtune serve`");
   return *scheduler_;
 }
@@ -97,7 +108,7 @@ Inventory Service::inventory() const {
 }
 
 void Service::offer_bundled(const std::string& name) {
-  if (options_.role == Role::daemon) return;
+  if (options_.role == Role::daemon || !options_.trouble.empty()) return;
   const std::vector<std::string> names = bundled_names();
   const std::vector<Registration> known = catalog_.registrations();
   const bool registered = std::ranges::find(known, name, &Registration::name) != known.end();
@@ -142,12 +153,11 @@ void Service::register_own_kernels() {
 }
 
 /// Bundled kernels from an earlier start are still served, but take no more of the device's time.
-std::vector<std::string> Service::maintained_kernels() {
-  std::vector<std::string> names;
-  for (const Registration& registration : catalog_.registrations()) {
-    if (!folder_ || registration.origin != Origin::bundled) names.push_back(registration.name);
-  }
-  return names;
+std::vector<Registration> Service::maintained_kernels() {
+  std::vector<Registration> kernels = catalog_.registrations();
+  std::erase_if(kernels,
+                [&](const Registration& r) { return folder_ && r.origin == Origin::bundled; });
+  return kernels;
 }
 
 void Service::tidy() {
@@ -162,6 +172,8 @@ void Service::keep_current(const std::stop_token& stop) {
   std::condition_variable_any never;
   Clock::time_point scanned = Clock::now();
   Clock::time_point tidied = Clock::now();
+  Clock::time_point schedules_due;
+  std::deque<Registration> unplanned;
   for (bool devices_changed = true; !stop.stop_requested();
        never.wait_for(lock, stop, kTick, [] { return false; })) {
     if (scheduler().take_device_change() || Clock::now() - scanned > options_.rescan_every) {
@@ -169,11 +181,19 @@ void Service::keep_current(const std::stop_token& stop) {
       scanned = Clock::now();
     }
     if (std::exchange(devices_changed, false)) {
-      for (const std::string& name : maintained_kernels())
-        attempt("queueing", [&] { queue_outdated(name); });
+      const std::vector<Registration> kernels = maintained_kernels();
+      unplanned.assign(kernels.begin(), kernels.end());
     }
+    for (; !unplanned.empty() && planner_->has_room() && !stop.stop_requested();
+         unplanned.pop_front())
+      attempt("queueing", [&] { queue_outdated(unplanned.front().name); });
     if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
-    attempt("schedules", [&] { planner_->queue_scheduled(maintained_kernels(), now()); });
+    if (const Clock::time_point start = Clock::now(); start >= schedules_due) {
+      attempt("schedules", [&] { planner_->queue_scheduled(maintained_kernels(), now()); });
+      // However many kernels there are, this takes at most a two-hundredth of a core.
+      schedules_due = start + 200 * (Clock::now() - start);
+    }
+    catalog_.make_room();
     attempt("demand", [&] { planner_->queue_demanded(); });
     pool_.retire(kWarmFor);
     if (Clock::now() - tidied > kTidyEvery &&

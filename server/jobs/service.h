@@ -25,6 +25,7 @@ struct ServiceOptions {
   Seconds rescan_every{300};
   std::optional<Schedule> schedule = {};  ///< to be stored before any job is planned
   std::optional<UpstreamOptions> upstream = {};
+  std::string trouble = {};  ///< why a daemon is only a reader
 };
 
 /// Everything behind the REST interface, wired together. Thread-safe.
@@ -51,12 +52,19 @@ class Service {
   Database& database() { return database_; }
   Catalog& catalog() { return catalog_; }
   Demand& demand() { return demand_; }
+  Counters& counters() { return counters_; }
+  /// Why nothing can be stored now, or empty.
+  [[nodiscard]] std::string trouble() const {
+    return options_.trouble.empty() ? database_.trouble() : options_.trouble;
+  }
+  /// Stops its jobs, so that no request waits for one.
+  void close();
 
  private:
   /// True if anything has changed.
   bool adopt(Inventory inventory);
   void register_own_kernels();
-  [[nodiscard]] std::vector<std::string> maintained_kernels();
+  [[nodiscard]] std::vector<Registration> maintained_kernels();
   void keep_current(const std::stop_token& stop);
   void tidy();
 
@@ -69,6 +77,7 @@ class Service {
   Database database_;
   Catalog catalog_;
   Demand demand_;
+  Counters counters_;
   mutable std::mutex mutex_;
   Inventory inventory_;
   std::unique_ptr<Upstream> upstream_;

@@ -12,8 +12,16 @@ std::vector<Device> Catalog::Devices::all() const {
   return devices;
 }
 
-Catalog::Catalog(Database& database)
+Catalog::Loaded::Loaded(std::shared_ptr<const Kernel> of, MemoryBudget& budget)
+    : kernel(std::move(of)), share(budget) {
+  // Parsed, a manifest takes many times its text.
+  share.add(kernel->source.size() + kernel->rewriting.code.size() +
+            24 * dump_json(kernel->document).size());
+}
+
+Catalog::Catalog(Database& database, std::size_t memory)
     : database_(database),
+      budget_(memory),
       devices_(std::make_shared<Devices>(Devices{{}, database.read(load_devices)})) {
   for (Registration& registration : database.read(load_registrations)) {
     Entry& added = entries_[registration.name];
@@ -28,7 +36,11 @@ void Catalog::set_present(const std::vector<Device>& devices) {
   for (const Device& device : devices) {
     if (std::ranges::find(next.present, device.id, &Device::id) != next.present.end()) continue;
     if (std::ranges::find(next.absent, device) == next.absent.end()) {
-      database_.write([&](Sql& sql) { save_device(sql, device); }, Durability::buffered);
+      try {
+        database_.write([&](Sql& sql) { save_device(sql, device); }, Durability::buffered);
+      } catch (const Unwritable&) {
+        // It can still be looked up, and the next listing tries again.
+      }
     }
     std::erase_if(next.absent, [&](const Device& known) { return known.id == device.id; });
     next.present.push_back(device);
@@ -36,7 +48,7 @@ void Catalog::set_present(const std::vector<Device>& devices) {
   const std::scoped_lock lock(mutex_);
   if (next.present == devices_->present) return;
   devices_ = std::make_shared<Devices>(std::move(next));
-  for (auto& [name, known] : entries_) known.tables.clear();
+  for (auto& [name, known] : entries_) known.loaded.reset();
   ++changes_;
 }
 
@@ -51,7 +63,9 @@ void Catalog::add_absent(const Device& device) {
   next.absent.insert(std::ranges::lower_bound(next.absent, device.id, {}, &Device::id), device);
   const std::scoped_lock lock(mutex_);
   devices_ = std::make_shared<Devices>(std::move(next));
-  for (auto& [name, known] : entries_) known.tables.erase(device.id);
+  for (auto& [name, known] : entries_) {
+    if (known.loaded) known.loaded->tables.erase(device.id);
+  }
   ++changes_;
 }
 
@@ -105,12 +119,13 @@ bool Catalog::add(const KernelPackage& package, Origin origin, bool replace) {
                     origin == Origin::bundled ? Durability::buffered : Durability::synced);
     const std::scoped_lock lock(mutex_);
     const std::size_t order = old != nullptr ? known->second.order : changes_ + 1;
-    entries_[kernel.manifest.name] = {{kernel.manifest.name, kernel.version, origin},
-                                      std::make_shared<Kernel>(kernel),
-                                      {},
-                                      order};
-    ++changes_;
+    entries_[kernel.manifest.name] = {
+        {kernel.manifest.name, kernel.version, origin},
+        std::make_unique<Loaded>(std::make_shared<Kernel>(kernel), budget_),
+        order,
+        ++changes_};
   }
+  make_room();
   return fresh;
 }
 
@@ -171,15 +186,17 @@ std::shared_ptr<const Kernel> Catalog::version(const std::string& version) {
 std::shared_ptr<const Kernel> Catalog::kernel(const std::string& name) {
   std::shared_lock reading(mutex_);
   const Entry& known = entry(name);
-  if (known.kernel) return known.kernel;
+  if (known.loaded) return known.loaded->kernel;
   const std::string wanted = known.registration.version;
+  const std::uint64_t seen = known.changed;
   reading.unlock();
 
-  auto loaded = version(wanted);
+  make_room();
+  auto loaded = std::make_unique<Loaded>(version(wanted), budget_);
   const std::scoped_lock lock(mutex_);
   Entry& latest = entry(name);
-  if (!latest.kernel) latest.kernel = loaded;  // a new registration brings its own
-  return latest.kernel;
+  if (!latest.loaded && latest.changed == seen) latest.loaded = std::move(loaded);
+  return (latest.loaded ? latest.loaded : loaded)->kernel;
 }
 
 std::shared_ptr<const ResultTable> Catalog::table(const std::string& name,
@@ -187,34 +204,40 @@ std::shared_ptr<const ResultTable> Catalog::table(const std::string& name,
   std::shared_lock reading(mutex_);
   const Entry& known = entry(name);
   const Device& selected = select_device(selector);
-  if (const auto found = known.tables.find(selected.id); found != known.tables.end())
-    return found->second;
+  if (Loaded* loaded = known.loaded.get()) {
+    if (!loaded->used.load(std::memory_order_relaxed)) loaded->used = true;
+    if (const auto found = loaded->tables.find(selected.id); found != loaded->tables.end())
+      return found->second;
+  }
   const Device device = selected;
   reading.unlock();
-  return table(kernel(name), device);
+  make_room();
+  return load_table(kernel(name), device);
 }
 
 std::shared_ptr<const ResultTable> Catalog::table(const std::shared_ptr<const Kernel>& kernel,
                                                   const Device& device) {
-  const auto tables = [&]() -> decltype(Entry::tables)* {
-    const auto found = entries_.find(kernel->manifest.name);
-    return found != entries_.end() && found->second.kernel == kernel &&
-                   select_device(device.id) == device
-               ? &found->second.tables
-               : nullptr;
-  };
-  std::shared_lock reading(mutex_);
-  if (const auto* cached = tables(); cached != nullptr && cached->contains(device.id))
-    return cached->at(device.id);
-  const std::uint64_t seen = changes_;
-  reading.unlock();
+  if (is_current(*kernel)) {
+    auto current = table(kernel->manifest.name, device.id);
+    if (current->kernel().version == kernel->version && current->device() == device) return current;
+  }
+  return open_table(database_, budget_, kernel, device);
+}
 
-  auto loaded = std::make_shared<const ResultTable>(kernel, device, database_.read([&](Sql& sql) {
-    return load_results(sql, {*kernel, device.id});
-  }));
+std::shared_ptr<const ResultTable> Catalog::load_table(const std::shared_ptr<const Kernel>& kernel,
+                                                       const Device& device) {
+  std::shared_lock reading(mutex_);
+  const std::uint64_t seen = entry(kernel->manifest.name).changed;
+  reading.unlock();
+  auto table = open_table(database_, budget_, kernel, device);
+
+  std::shared_ptr<const ResultTable> replaced;  // a large one takes a while to free
   const std::scoped_lock lock(mutex_);
-  if (auto* cached = tables(); cached != nullptr && changes_ == seen) (*cached)[device.id] = loaded;
-  return loaded;
+  const Entry& latest = entry(kernel->manifest.name);
+  if (latest.changed == seen && latest.loaded && latest.loaded->kernel == kernel &&
+      select_device(device.id) == device)
+    replaced = std::exchange(latest.loaded->tables[device.id], table);
+  return table;
 }
 
 void Catalog::change_results(const Subject& subject, const std::function<void(Sql&)>& work) {
@@ -223,11 +246,41 @@ void Catalog::change_results(const Subject& subject, const std::function<void(Sq
 }
 
 void Catalog::reload(const Subject& subject) {
-  const std::scoped_lock lock(mutex_);
-  if (const auto found = entries_.find(subject.kernel.manifest.name); found != entries_.end()) {
-    found->second.tables.erase(subject.device);
+  std::unique_lock lock(mutex_);
+  const auto found = entries_.find(subject.kernel.manifest.name);
+  if (found == entries_.end()) return;
+  found->second.changed = ++changes_;
+  Loaded* loaded = found->second.loaded.get();
+  if (loaded == nullptr || !loaded->tables.contains(subject.device)) return;
+  const auto old = loaded->tables.at(subject.device);
+  const auto kernel = loaded->kernel;
+  const bool in_use = loaded->used.exchange(false);
+  lock.unlock();
+
+  // Lookups go on with the old table while the writer makes the new one, and never wait for that.
+  try {
+    if (in_use) load_table(kernel, old->device());
+  } catch (const std::exception&) {
+    // The next lookup meets it.
   }
-  ++changes_;
+  lock.lock();
+  if (const auto latest = entries_.find(subject.kernel.manifest.name);
+      latest != entries_.end() && latest->second.loaded)
+    std::erase_if(latest->second.loaded->tables,
+                  [&](const auto& table) { return table.second == old; });
+  lock.unlock();
+}
+
+void Catalog::make_room() {
+  if (budget_.use() < 0.98) return;
+  const std::scoped_lock lock(mutex_);
+  auto next = entries_.upper_bound(hand_);
+  for (std::size_t left = entries_.size(); left > 0 && budget_.use() > 0.96; --left, ++next) {
+    if (next == entries_.end()) next = entries_.begin();
+    hand_ = next->first;
+    auto& loaded = next->second.loaded;
+    if (loaded && !loaded->used.exchange(false)) loaded.reset();
+  }
 }
 
 }  // namespace ndtune

@@ -6,12 +6,14 @@
 
 #include "server/store/kernel_rows.h"
 #include "server/store/result_rows.h"
+#include "server/store/stored_table.h"
 #include "tuner/spec/answer.h"
 
 namespace ndtune {
 
-/// Devices, kernels and results, held in memory once they have been asked for, so that a lookup
-/// waits for neither the disk nor a writer. Thread-safe. Changes go through it to the database.
+/// Devices, kernels and results, held in memory once they have been asked for and while there is
+/// room, so that a lookup waits for no writer and seldom for the disk. Thread-safe. Changes go
+/// through it to the database.
 class Catalog {
  public:
   struct Devices {
@@ -21,7 +23,9 @@ class Catalog {
     [[nodiscard]] std::vector<Device> all() const;
   };
 
-  explicit Catalog(Database& database);
+  static constexpr std::size_t kMemory = std::size_t{48} << 20;
+
+  explicit Catalog(Database& database, std::size_t memory = kMemory);
 
   void set_present(const std::vector<Device>& devices);
   /// Stores a model that another host has described. A present one stays as it is.
@@ -54,24 +58,40 @@ class Catalog {
   void change_results(const Subject& subject, const std::function<void(Sql&)>& work);
   /// Makes lookups see a change that was written to the database directly.
   void reload(const Subject& subject);
+  /// If memory is short, drops kernels, with their tables, that nobody has asked for lately.
+  void make_room();
 
  private:
-  struct Entry {
-    Registration registration;
-    std::shared_ptr<const Kernel> kernel;                              ///< null until needed
+  struct Loaded {
+    Loaded(std::shared_ptr<const Kernel> of, MemoryBudget& budget);
+
+    std::shared_ptr<const Kernel> kernel;
     std::map<std::string, std::shared_ptr<const ResultTable>> tables;  ///< by device
-    std::size_t order = 0;
+    MemoryBudget::Share share;
+    std::atomic<bool> used{true};  ///< since `make_room` last came by
   };
 
+  struct Entry {
+    Registration registration;
+    std::unique_ptr<Loaded> loaded;  ///< null until needed
+    std::size_t order = 0;
+    std::uint64_t changed = 0;  ///< the value of `changes_` when it last did
+  };
+
+  /// Reads a table, and keeps it unless something has changed meanwhile.
+  std::shared_ptr<const ResultTable> load_table(const std::shared_ptr<const Kernel>& kernel,
+                                                const Device& device);
   [[nodiscard]] const Device& select_device(std::string_view selector) const;
   [[nodiscard]] Entry& entry(const std::string& name);
 
   Database& database_;
+  MemoryBudget budget_;
   std::mutex change_mutex_;  ///< keeps memory and disk in the same order
   mutable std::shared_mutex mutex_;
   std::shared_ptr<const Devices> devices_;
   std::map<std::string, Entry> entries_;
   std::uint64_t changes_ = 0;
+  std::string hand_;  ///< the name at which `make_room` stopped
 };
 
 }  // namespace ndtune

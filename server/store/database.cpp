@@ -49,10 +49,13 @@ std::size_t format_of(Sql& sql, const std::filesystem::path& file) {
 void explain(const SQLite::Exception& error, const std::filesystem::path& file) {
   const int code = error.getErrorCode();
   const std::string problem = fmt::format("{}: {}", file.string(), error.what());
-  if (code == SQLITE_FULL || code == SQLITE_IOERR) throw Unwritable(problem + "; check the disk and its free space");
-  if (code == SQLITE_READONLY || code == SQLITE_CANTOPEN) throw Unwritable(problem + "; check the permissions of its folder");
+  if (code == SQLITE_FULL || code == SQLITE_IOERR)
+    throw Unwritable(problem + "; check the disk and its free space");
+  if (code == SQLITE_READONLY || code == SQLITE_CANTOPEN)
+    throw Unwritable(problem + "; check the permissions of its folder");
   const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
-  throw std::runtime_error(problem + (damaged ? "; restore a backup, or move it away to start afresh" : ""));
+  throw std::runtime_error(problem +
+                           (damaged ? "; restore a backup, or move it away to start afresh" : ""));
 }
 
 Database::Database(const std::filesystem::path& file) : file_(file) {
@@ -66,15 +69,19 @@ Database::Database(const std::filesystem::path& file) : file_(file) {
     trouble_ = error.what();
     std::error_code missing;
     if (std::filesystem::file_size(file, missing) == 0 || missing ||
-        read([&](Sql& sql) { return format_of(sql, file); }) < embedded::migrations().size()) throw;
+        read([&](Sql& sql) { return format_of(sql, file); }) < embedded::migrations().size())
+      throw;
   }
 }
 
 std::unique_ptr<Sql> Database::connect(bool to_write) const {
   try {
     if (!to_write && !writer_) return open_to_read(file_);
-    auto sql = std::make_unique<Sql>(file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kBusyMs);
-    sql->exec("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216");
+    auto sql = std::make_unique<Sql>(file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE,
+                                     kBusyMs);
+    sql->exec(
+        "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = "
+        "16777216");
     return sql;
   } catch (const SQLite::Exception& error) {
     explain(error, file_);

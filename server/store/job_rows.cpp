@@ -31,7 +31,9 @@ JobRequest read_job_request(const Json& json) {
           .exhaustive = field.flag("exhaustive"),
           .recheck = field.flag("recheck"),
           .window = Window(field["window"].text()),
-          .retry = Seconds(field["retry"].number())};
+          .retry = Seconds(field["retry"].number()),
+          .shard = json.value("shard", JobRequest().shard),
+          .candidates = json.value("candidates", Json::array())};
 }
 
 template <typename... Values>
@@ -66,14 +68,17 @@ const std::vector<std::string>& job_state_names() {
 }
 
 Json write_job_request(const JobRequest& request) {
-  return {{"reason", reason_names()[static_cast<std::size_t>(request.reason)]},
-          {"sizes", request.sizes},
-          {"budget", request.budget.count()},
-          {"trial_timeout", request.trial_timeout.count()},
-          {"exhaustive", request.exhaustive},
-          {"recheck", request.recheck},
-          {"window", request.window.text()},
-          {"retry", request.retry.count()}};
+  Json json = {{"reason", reason_names()[static_cast<std::size_t>(request.reason)]},
+               {"sizes", request.sizes},
+               {"budget", request.budget.count()},
+               {"trial_timeout", request.trial_timeout.count()},
+               {"exhaustive", request.exhaustive},
+               {"recheck", request.recheck},
+               {"window", request.window.text()},
+               {"retry", request.retry.count()}};
+  if (request.shard.second > 1) json["shard"] = request.shard;
+  if (!request.candidates.empty()) json["candidates"] = request.candidates;
+  return json;
 }
 
 void insert_job(Sql& sql, Job& job) {

@@ -24,8 +24,10 @@ struct JobRequest {
   Seconds trial_timeout{10};
   bool exhaustive = false;
   bool recheck = false;
-  Window window = Window();  ///< when it may start
-  Seconds retry{60};         ///< the longest wait after it was put off
+  Window window = Window();                           ///< when it may start
+  Seconds retry{60};                                  ///< the longest wait after it was put off
+  std::pair<std::int64_t, std::int64_t> shard{0, 1};  ///< which part of the space, of how many
+  Json candidates = Json::array();  ///< configurations that stand in for the space
 };
 
 /// Tuning of one kernel version on one device model, size by size.

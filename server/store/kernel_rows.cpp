@@ -58,8 +58,8 @@ bool forget_kernel(Sql& sql, const std::string& name) {
 
 int erase_captured_versions(Sql& sql) {
   int erased = 0;
-  for (const char* table :
-       {"best", "history", "jobs", "kernel_files", "kernels", "kernel_versions"}) {
+  for (const char* table : {"best", "history", "imported_trials", "revisions", "jobs",
+                            "kernel_files", "kernels", "kernel_versions"}) {
     erased = sql.exec(
         fmt::format("DELETE FROM {} WHERE version IN (SELECT version FROM kernel_versions WHERE "
                     "description ->> '$.manifest.captured')",

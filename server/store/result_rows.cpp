@@ -7,7 +7,18 @@ namespace ndtune {
 namespace {
 
 Result result_column(const SQLite::Statement& row, int column, const Subject& subject) {
-  return read_result(Field(json_column(row, column), "a stored result"), subject.kernel.manifest);
+  try {
+    return read_result(Field(json_column(row, column), "it"), subject.kernel.manifest);
+  } catch (const std::exception& error) {
+    throw std::runtime_error(fmt::format("a stored result of {} is damaged ({}); restore a backup",
+                                         subject.kernel.manifest.name, error.what()));
+  }
+}
+
+std::vector<std::string> first_column(SQLite::Statement row) {
+  std::vector<std::string> texts;
+  while (row.executeStep()) texts.push_back(row.getColumn(0).getString());
+  return texts;
 }
 
 /// One row of `best`, with its history.
@@ -74,12 +85,43 @@ std::optional<Config> winning_variant(const Result& result) {
 
 }  // namespace
 
-std::vector<Result> load_results(Sql& sql, const Subject& subject) {
-  std::vector<Result> results;
-  auto row = select(sql, "SELECT result FROM best WHERE version = ? AND device = ?",
+std::optional<Result> load_result(Sql& sql, const Subject& subject, const Size& size) {
+  return Slot(sql, subject, size).current;
+}
+
+std::vector<std::int64_t> load_sizes(Sql& sql, const Subject& subject) {
+  std::vector<std::int64_t> values;
+  auto row = select(sql, "SELECT size FROM best WHERE version = ? AND device = ?",
                     subject.kernel.version, subject.device);
-  while (row.executeStep()) results.push_back(result_column(row, 0, subject));
-  return results;
+  while (row.executeStep())
+    std::ranges::copy(parse_size(row.getColumn(0).getText(), subject.kernel.manifest),
+                      std::back_inserter(values));
+  return values;
+}
+
+void visit_results_with_faults(Sql& sql, const Subject& subject,
+                               const std::function<void(const Result&)>& visit) {
+  auto row = select(sql, R"(
+    SELECT result FROM best INDEXED BY best_with_faults WHERE version = ? AND device = ?
+      AND (result ->> 'unportable' != '[]' OR result ->> 'default_fails'))",
+                    subject.kernel.version, subject.device);
+  while (row.executeStep()) visit(result_column(row, 0, subject));
+}
+
+std::vector<std::string> sizes_older_than(Sql& sql, const std::string& version,
+                                          const std::string& device, Timestamp at) {
+  return first_column(select(sql, R"(
+    SELECT size FROM best WHERE version = ? AND device = ? AND result ->> 'at' <= ?
+      ORDER BY result ->> 'at' LIMIT ?)",
+                             version, device, format_timestamp(at), kMostSizesListed));
+}
+
+std::vector<std::string> stale_sizes(Sql& sql, const std::string& version, const Device& device) {
+  // Two ranges, since an index is of no use for !=.
+  return first_column(select(sql, R"(
+    SELECT size FROM best WHERE version = ?1 AND device = ?2 AND result ->> 'driver' < ?3 UNION ALL
+    SELECT size FROM best WHERE version = ?1 AND device = ?2 AND result ->> 'driver' > ?3 LIMIT ?4)",
+                             version, device.id, device.driver, kMostSizesListed));
 }
 
 void save_result(Sql& sql, const Subject& subject, Result result,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "server/store/database.h"
+#include "tuner/spec/device.h"
 #include "tuner/spec/kernel.h"
 #include "tuner/spec/result.h"
 
@@ -24,7 +25,20 @@ struct HistoryEntry {
   Result result;
 };
 
-std::vector<Result> load_results(Sql& sql, const Subject& subject);
+std::optional<Result> load_result(Sql& sql, const Subject& subject, const Size& size);
+/// The values of every size that has a result, one size after another.
+std::vector<std::int64_t> load_sizes(Sql& sql, const Subject& subject);
+/// Those in which something has failed at an awkward size.
+void visit_results_with_faults(Sql& sql, const Subject& subject,
+                               const std::function<void(const Result&)>& visit);
+
+/// How many sizes the two below give at most. They are written as `format_size` does.
+inline constexpr std::int64_t kMostSizesListed = 1024;
+/// Those last measured at `at` or earlier, the oldest first.
+std::vector<std::string> sizes_older_than(Sql& sql, const std::string& version,
+                                          const std::string& device, Timestamp at);
+/// Those measured under another driver than the device's.
+std::vector<std::string> stale_sizes(Sql& sql, const std::string& version, const Device& device);
 
 /// Stores what a run found, with a history entry if the winner changes. `search` is the job, if it
 /// searched. `seen` is the incumbent that the run started from: a pin set since then prevails.

@@ -18,6 +18,17 @@ namespace fs = std::filesystem;
   throw std::system_error(errno, std::generic_category(), what);
 }
 
+std::string stored_token(const fs::path& state) {
+  return fs::exists(token_file(state)) ? std::string(trim(read_file(token_file(state), 4096))) : "";
+}
+
+std::string new_token() {
+  std::array<unsigned char, 32> secret{};
+  if (getrandom(secret.data(), secret.size(), 0) != std::ssize(secret))
+    throw_errno("cannot make a token");
+  return fmt::format("{:02x}", fmt::join(secret, ""));
+}
+
 }  // namespace
 
 fs::path make_state_folder(const fs::path& state) {
@@ -50,18 +61,17 @@ void StateLock::announce(const std::string& url) const {
     throw_errno("cannot write the state's lock file");
 }
 
-std::string ensure_token(const fs::path& state) {
-  const fs::path file = token_file(state);
-  if (fs::exists(file)) {
-    std::string token(trim(read_file(file, 4096)));
-    if (!token.empty()) return token;
+void ensure_token(const fs::path& state) {
+  if (stored_token(state).empty()) replace_file(token_file(state), new_token() + "\n");
+}
+
+std::string read_token(const fs::path& state) {
+  try {
+    if (std::string token = stored_token(state); !token.empty()) return token;
+  } catch (const InputError&) {
+    // A daemon that may not read it is one that only answers lookups.
   }
-  std::array<unsigned char, 32> secret{};
-  if (getrandom(secret.data(), secret.size(), 0) != std::ssize(secret))
-    throw_errno("cannot make a token");
-  std::string token = fmt::format("{:02x}", fmt::join(secret, ""));
-  replace_file(file, token + "\n");
-  return token;
+  return new_token();
 }
 
 }  // namespace ndtune

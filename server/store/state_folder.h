@@ -12,7 +12,7 @@ namespace ndtune {
 std::filesystem::path make_state_folder(const std::filesystem::path& state);
 
 inline std::filesystem::path database_file(const std::filesystem::path& state) {
- return state / "ndtune.db";
+  return state / "ndtune.db";
 }
 
 /// The right to run jobs on a state folder. The system drops it when the process dies.
@@ -29,7 +29,9 @@ class StateLock {
   Descriptor file_;
 };
 
-/// The write token, which is made at first need. Call with the StateLock held.
-std::string ensure_token(const std::filesystem::path& state);
+/// Makes the write token at first need. Call with the StateLock held.
+void ensure_token(const std::filesystem::path& state);
+/// The token, or one that nobody knows if the folder has none.
+std::string read_token(const std::filesystem::path& state);
 
 }  // namespace ndtune

@@ -21,7 +21,8 @@ std::vector<SpeedUp> latest_speed_ups(Sql& sql, std::int64_t limit) {
 
 std::map<std::string, std::int64_t> count_jobs_by_state(Sql& sql) {
   std::map<std::string, std::int64_t> counts;
-  for (auto row = select(sql, "SELECT state, count(*) FROM jobs GROUP BY state"); row.executeStep();)
+  for (auto row = select(sql, "SELECT state, count(*) FROM jobs GROUP BY state");
+       row.executeStep();)
     counts[row.getColumn(0).getString()] = row.getColumn(1).getInt64();
   return counts;
 }

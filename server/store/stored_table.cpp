@@ -17,8 +17,12 @@ class StoredResults final : public ResultSource {
  public:
   StoredResults(Database& database, MemoryBudget& budget, std::shared_ptr<const Kernel> kernel,
                 std::string device, std::size_t count)
-      : database_(database), budget_(budget), share_(budget), kernel_(std::move(kernel)),
-        device_(std::move(device)), slots_(count) {
+      : database_(database),
+        budget_(budget),
+        share_(budget),
+        kernel_(std::move(kernel)),
+        device_(std::move(device)),
+        slots_(count) {
     share_.add(kTableBytes + count * 8 * (1 + kernel_->manifest.size_variables.size()));
   }
   StoredResults(const StoredResults&) = delete;
@@ -27,10 +31,13 @@ class StoredResults final : public ResultSource {
     for (const auto& slot : slots_) delete[] slot.load();
   }
 
-  [[nodiscard]] std::shared_ptr<const Result> at(std::size_t number, std::span<const std::int64_t> size) const override {
+  [[nodiscard]] std::shared_ptr<const Result> at(
+      std::size_t number, std::span<const std::int64_t> size) const override {
     if (const char* bytes = slots_[number].load(std::memory_order_acquire))
       return std::make_shared<Result>(unpack(bytes));
-    auto result = database_.read([&](Sql& sql) { return load_result(sql, {*kernel_, device_}, {size.begin(), size.end()}); });
+    auto result = database_.read([&](Sql& sql) {
+      return load_result(sql, {*kernel_, device_}, {size.begin(), size.end()});
+    });
     if (!result) fail(Fault::not_found, "{} has just been erased", kernel_->manifest.name);
     if (budget_.use() < 1) keep(number, pack(*result));
     return std::make_shared<Result>(std::move(*result));
@@ -65,8 +72,10 @@ std::shared_ptr<const ResultTable> open_table(Database& database, MemoryBudget& 
     SizeIndex sizes(kernel->manifest.size_variables.size(), load_sizes(sql, subject));
     Faults faults;
     visit_results_with_faults(sql, subject, [&](const Result& result) { faults.add(result); });
-    auto source = std::make_unique<StoredResults>(database, budget, kernel, device.id, sizes.count());
-    return std::make_shared<const ResultTable>(kernel, device, std::move(sizes), std::move(faults), std::move(source));
+    auto source =
+        std::make_unique<StoredResults>(database, budget, kernel, device.id, sizes.count());
+    return std::make_shared<const ResultTable>(kernel, device, std::move(sizes), std::move(faults),
+                                               std::move(source));
   });
 }
 

@@ -32,7 +32,9 @@ class MemoryBudget {
   };
 
   /// 1 when it is used up.
-  [[nodiscard]] double use() const { return static_cast<double>(used_) / static_cast<double>(limit_); }
+  [[nodiscard]] double use() const {
+    return static_cast<double>(used_) / static_cast<double>(limit_);
+  }
 
  private:
   std::size_t limit_;

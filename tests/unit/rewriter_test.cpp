@@ -170,7 +170,7 @@ TEST_F(Variants, ThatFailAtAnAwkwardSizeStayAtTheirOwn) {
 }
 
 TEST_F(Variants, AreConfirmedByARetuneAndSearchedForIfTheResultHasNone) {
-  request.incumbent = go().results()[0];
+  request.incumbent = go().results().front();
   request.recheck = true;
   rig.screened.clear();
   best_us = 52;

@@ -160,8 +160,9 @@ TEST_F(Store, HasOneOwnerAndAPrivateToken) {
   auto lock = StateLock::acquire(state);
   EXPECT_TRUE(lock);
   EXPECT_FALSE(StateLock::acquire(state));
-  const std::string token = ensure_token(state);
-  EXPECT_EQ(ensure_token(state), token);
+  ensure_token(state);
+  const std::string token = read_token(state);
+  EXPECT_EQ(read_token(state), token);
   EXPECT_EQ(std::filesystem::status(state / "token").permissions(), std::filesystem::perms(0600));
   lock.reset();
   EXPECT_TRUE(StateLock::acquire(state));

@@ -114,7 +114,9 @@ std::string objection_to(const Record& record, const Manifest& manifest) {
   // It would never be retuned, and nothing would replace it.
   if (record.result.at > now() + std::chrono::days(1))
     return format_timestamp(record.result.at) + " is in the future; check the clocks";
-  for (const Finalist& finalist : record.result.finalists) {
+  std::vector<Finalist> finalists = record.result.finalists;
+  std::ranges::copy(record.result.rewritten.finalists, std::back_inserter(finalists));
+  for (const Finalist& finalist : finalists) {
     if (const std::string why = objection_to(finalist, record, manifest); !why.empty()) {
       return fmt::format("{} is illegal: {}",
                          describe_config(write_config(finalist.config, manifest)), why);

@@ -224,6 +224,19 @@ Space kernel_space(const Manifest& manifest, const DeviceLimits& limits, const S
   return space;
 }
 
+Space listed_space(const Manifest& manifest, const DeviceLimits& limits, const Size& size,
+                   const std::vector<Config>& configs) {
+  std::set<Point> points;
+  std::vector<Extent> locals;
+  for (const Config& config : configs) {
+    auto point = to_point(config, manifest);
+    if (!point || !plan_launch(manifest, limits, size, config)) continue;
+    points.insert(std::move(*point));
+    if (config.local) locals.push_back(*config.local);
+  }
+  return {axes_of(manifest, locals), {points.begin(), points.end()}};
+}
+
 Coordinates kernel_coordinates(const Manifest& manifest) {
   return {[&](const Point& point) { return to_config(point, manifest); },
           [&](const Config& config) { return to_point(config, manifest); }};

@@ -14,6 +14,10 @@ namespace ndtune {
 Space kernel_space(const Manifest& manifest, const DeviceLimits& limits, const Size& size,
                    bool whole);
 
+/// The same, of only those `configs` that are legal.
+Space listed_space(const Manifest& manifest, const DeviceLimits& limits, const Size& size,
+                   const std::vector<Config>& configs);
+
 /// How the points of a space and configurations correspond.
 struct Coordinates {
   std::function<Config(const Point&)> config;

@@ -24,4 +24,13 @@ struct Space {
   std::function<std::vector<double>(const Point&)> describe = {};
 };
 
+/// One of `count` parts of a space, which share no point and together hold them all.
+struct Shard {
+  std::int64_t index = 0;
+  std::int64_t count = 1;
+};
+
+/// Programs stay whole where there are enough of them, so that no two shards build the same one.
+Space shard_of(Space space, Shard shard);
+
 }  // namespace ndtune

@@ -9,14 +9,24 @@
 namespace ndtune {
 namespace {
 
-/// Orders sizes as their distance does, without a logarithm for each.
-double size_ratio(const Size& a, const Size& b) {
-  double ratio = 1;
-  for (std::size_t d = 0; d < a.size(); ++d) {
-    const auto [low, high] = std::minmax(a[d], b[d]);
-    ratio *= std::max(static_cast<double>(high), 0.5) / std::max(static_cast<double>(low), 0.5);
+class HeldResults final : public ResultSource {
+ public:
+  explicit HeldResults(std::size_t count) : results(count) {}
+  [[nodiscard]] std::shared_ptr<const Result> at(
+      std::size_t number, std::span<const std::int64_t> /*size*/) const override {
+    return results[number];
   }
-  return ratio;
+
+  std::vector<std::shared_ptr<const Result>> results;
+};
+
+/// Of two results for one size, the first counts.
+SizeIndex index_of(const Manifest& manifest, std::vector<Result>& results) {
+  std::ranges::stable_sort(results, {}, &Result::size);
+  results.erase(std::ranges::unique(results, {}, &Result::size).begin(), results.end());
+  std::vector<std::int64_t> values;
+  for (const Result& result : results) std::ranges::copy(result.size, std::back_inserter(values));
+  return {manifest.size_variables.size(), values};
 }
 
 bool has_variants(const Result& result, std::string_view code_hash) {
@@ -67,75 +77,99 @@ void write_arguments(const Manifest& manifest, const Plan& plan, Json& json) {
 
 }  // namespace
 
-double size_distance(const Size& a, const Size& b) { return std::log(size_ratio(a, b)); }
-
 const char* match_name(Answer::Match match) {
   constexpr std::array kNames{"exact", "nearest", "default"};
   return kNames[static_cast<std::size_t>(match)];
 }
 
+void Faults::add(const Result& result) {
+  unportable.insert(result.unportable.begin(), result.unportable.end());
+  if (result.default_fails) default_warning = result.warning;
+}
+
 ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
                          std::vector<Result> results)
-    : kernel_(std::move(kernel)), device_(std::move(device)), results_(std::move(results)) {
-  std::ranges::sort(results_, {}, &Result::size);
-  for (const Result& result : results_) {
-    unportable_.insert(result.unportable.begin(), result.unportable.end());
-    if (result.default_fails) default_warning_ = result.warning;
+    : kernel_(std::move(kernel)),
+      device_(std::move(device)),
+      sizes_(index_of(kernel_->manifest, results)) {
+  auto held = std::make_unique<HeldResults>(results.size());
+  for (Result& result : results) {
+    faults_.add(result);
+    const std::size_t number = sizes_.find(result.size).value_or(0);
+    held->results[number] = std::make_shared<Result>(std::move(result));
   }
+  source_ = std::move(held);
 }
 
-const Result* ResultTable::find(const Size& size) const {
-  const auto found = std::ranges::lower_bound(results_, size, {}, &Result::size);
-  return found != results_.end() && found->size == size ? &*found : nullptr;
+ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device, SizeIndex sizes,
+                         Faults faults, std::unique_ptr<const ResultSource> source)
+    : kernel_(std::move(kernel)),
+      device_(std::move(device)),
+      sizes_(std::move(sizes)),
+      faults_(std::move(faults)),
+      source_(std::move(source)) {}
+
+std::shared_ptr<const Result> ResultTable::find(const Size& size) const {
+  const auto number = sizes_.find(size);
+  return number ? at(*number) : nullptr;
 }
 
-std::optional<Answer> ResultTable::offer(const Size& size, const Result& result,
+std::vector<Result> ResultTable::results() const {
+  std::vector<Result> all;
+  all.reserve(count());
+  for (std::size_t number = 0; number < count(); ++number) all.push_back(*at(number));
+  std::ranges::sort(all, {}, &Result::size);
+  return all;
+}
+
+std::optional<Answer> ResultTable::offer(const Size& size, const Shared& result,
                                          const Finalist& finalist) const {
   auto plan = plan_launch(kernel_->manifest, device_.limits, size, finalist.config,
                           finalist.own_local_bytes);
   if (!plan) return std::nullopt;
-  const bool exact = size == result.size;
+  const bool exact = size == result->size;
   return Answer{.match = exact ? Answer::Match::exact : Answer::Match::nearest,
                 .size = size,
                 .config = finalist.config,
                 .plan = std::move(*plan),
-                .result = &result,
+                .result = result,
                 .finalist = &finalist,
-                .verified = exact && result.verdict == Result::Verdict::verified,
-                .stale = result.driver != device_.driver};
+                .verified = exact && result->verdict == Result::Verdict::verified,
+                .stale = result->driver != device_.driver};
 }
 
-std::optional<Answer> ResultTable::carry_over(const Size& size, const Result& result,
+std::optional<Answer> ResultTable::carry_over(const Size& size, const Shared& result,
                                               std::string_view code_hash) const {
   const auto first_of = [&](const std::vector<Finalist>& finalists) -> std::optional<Answer> {
     for (const Finalist& finalist : finalists) {
-      if (!finalist.portable || unportable_.contains(finalist.config)) continue;
+      if (!finalist.portable || faults_.unportable.contains(finalist.config)) continue;
       if (auto found = offer(size, result, finalist)) return found;
     }
     return std::nullopt;
   };
-  std::optional<Answer> own = first_of(result.finalists);
+  std::optional<Answer> own = first_of(result->finalists);
   // A variant that was no faster still gives a well-shaped group to a size that has none.
   const bool well_shaped = own && own->plan.launches.front().local;
-  if (!has_variants(result, code_hash) || (well_shaped && !result.rewritten.wins)) return own;
-  std::optional<Answer> variant = first_of(result.rewritten.finalists);
+  if (!has_variants(*result, code_hash) || (well_shaped && !result->rewritten.wins)) return own;
+  std::optional<Answer> variant = first_of(result->rewritten.finalists);
   const bool serves =
-      variant && (result.rewritten.wins || !own ||
+      variant && (result->rewritten.wins || !own ||
                   guarded_ends(kernel_->manifest, size, variant->config) != Extent{});
   return serves ? variant : own;
 }
 
+/// Throws if no neighbour has a finalist, and one says that the kernel is broken.
 std::optional<Answer> ResultTable::nearest(const Size& size, std::string_view code_hash) const {
-  std::vector<std::pair<double, const Result*>> ranked;
-  ranked.reserve(results_.size());
-  for (const Result& result : results_) ranked.emplace_back(size_ratio(size, result.size), &result);
-  // The nearest usually serves, so a heap beats a full sort.
-  std::ranges::make_heap(ranked, std::greater{});
-  for (; !ranked.empty(); ranked.pop_back()) {
-    std::ranges::pop_heap(ranked, std::greater{});
-    if (auto found = carry_over(size, *ranked.back().second, code_hash)) return found;
+  std::optional<Answer> found;
+  std::vector<Shared> asked;
+  sizes_.walk_from(size, [&](std::size_t number) {
+    found = carry_over(size, asked.emplace_back(at(number)), code_hash);
+    return !found && asked.size() < kMostNeighbours;
+  });
+  if (std::ranges::all_of(asked, [](const Shared& r) { return r->finalists.empty(); })) {
+    for (const Shared& result : asked) refuse_if_broken(*result);
   }
-  return std::nullopt;
+  return found;
 }
 
 void ResultTable::refuse_if_broken(const Result& result) const {
@@ -146,20 +180,17 @@ void ResultTable::refuse_if_broken(const Result& result) const {
 }
 
 Answer ResultTable::answer(const Size& size, std::string_view code_hash) const {
-  if (const Result* exact = find(size)) {
+  if (const Shared exact = find(size)) {
     refuse_if_broken(*exact);
     if (has_variants(*exact, code_hash) && exact->rewritten.wins) {
-      if (auto found = offer(size, *exact, exact->rewritten.finalists.front()))
+      if (auto found = offer(size, exact, exact->rewritten.finalists.front()))
         return std::move(*found);
     }
     if (!exact->finalists.empty()) {
-      if (auto found = offer(size, *exact, exact->finalists.front())) return std::move(*found);
+      if (auto found = offer(size, exact, exact->finalists.front())) return std::move(*found);
     }
   }
   if (auto found = nearest(size, code_hash)) return std::move(*found);
-  if (std::ranges::all_of(results_, [](const Result& r) { return r.finalists.empty(); })) {
-    for (const Result& result : results_) refuse_if_broken(result);
-  }
   return default_answer(size);
 }
 
@@ -167,7 +198,7 @@ Answer ResultTable::default_answer(const Size& size) const {
   Answer answer;
   answer.size = size;
   answer.config = require_default(kernel_->manifest, device_, size);
-  if (!default_warning_.empty()) {
+  if (!faults_.default_warning.empty()) {
     // The usual cause is a kernel that is less guarded than its manifest says, so nothing is
     // padded.
     Manifest unpadded = kernel_->manifest;
@@ -175,7 +206,7 @@ Answer ResultTable::default_answer(const Size& size) const {
     auto config = default_config(unpadded, device_.limits, size);
     if (!config)
       fail(Fault::unusable, "{} has no launch that is known to work at this size: {}",
-           unpadded.name, default_warning_);
+           unpadded.name, faults_.default_warning);
     answer.config = std::move(*config);
   }
   answer.plan =
@@ -209,15 +240,15 @@ Json ResultTable::write_answer(const Answer& answer) const {
   write_arguments(manifest, answer.plan, json);
   json["source_hash"] = kernel_->source_hash;
   json["measured"] = nullptr;
-  if (const Result* result = answer.result) {
+  if (const Shared& result = answer.result) {
     json["measured"] = {{"size", write_size(result->size, manifest)},
                         {"time_us", answer.finalist->time_us},
                         {"default_time_us", answer.default_time_us()},
                         {"at", format_timestamp(result->at)}};
     if (result->pinned) json["pinned"] = true;
     if (!result->warning.empty()) json["warning"] = result->warning;
-  } else if (!default_warning_.empty()) {
-    json["warning"] = default_warning_;
+  } else if (!faults_.default_warning.empty()) {
+    json["warning"] = faults_.default_warning;
   }
   if (answer.config.rewrite) {
     json["rewrite"] = std::move(config["rewrite"]);

@@ -7,10 +7,11 @@
 #include "tuner/spec/kernel.h"
 #include "tuner/spec/launch.h"
 #include "tuner/spec/result.h"
+#include "tuner/spec/size_index.h"
 
 namespace ndtune {
 
-/// The launch for one size. It points into the ResultTable that gave it.
+/// The launch for one size.
 struct Answer {
   enum class Match : std::uint8_t { exact, nearest, fallback };
 
@@ -18,7 +19,7 @@ struct Answer {
   Size size;
   Config config;
   Plan plan;
-  const Result* result = nullptr;  ///< null for the default
+  std::shared_ptr<const Result> result = {};  ///< null for the default
   const Finalist* finalist = nullptr;
   bool verified = false;
   bool stale = false;
@@ -29,10 +30,37 @@ struct Answer {
   }
 };
 
+/// What has failed at awkward sizes, in all results of a table: passing beside one size does not
+/// undo failing beside another.
+struct Faults {
+  std::set<Config> unportable;
+  std::string default_warning;  ///< set if the default has failed
+
+  void add(const Result& result);
+};
+
+/// Where a table's results are kept. Thread-safe.
+class ResultSource {
+ public:
+  ResultSource() = default;
+  ResultSource(const ResultSource&) = delete;
+  ResultSource& operator=(const ResultSource&) = delete;
+  virtual ~ResultSource() = default;
+
+  /// That of a size, which has this number in the table's index.
+  [[nodiscard]] virtual std::shared_ptr<const Result> at(
+      std::size_t number, std::span<const std::int64_t> size) const = 0;
+};
+
 /// The results of one kernel version on one device model. Immutable, so safe to share.
 class ResultTable {
  public:
+  /// How many tuned sizes are asked for a configuration that is legal at another.
+  static constexpr std::size_t kMostNeighbours = 64;
+
   ResultTable(std::shared_ptr<const Kernel> kernel, Device device, std::vector<Result> results);
+  ResultTable(std::shared_ptr<const Kernel> kernel, Device device, SizeIndex sizes, Faults faults,
+              std::unique_ptr<const ResultSource> source);
 
   /// The winner at this size, else the legal portable configuration from the nearest size, else
   /// the default. Throws InputError if there is no legal launch or the default is known to fail.
@@ -45,30 +73,33 @@ class ResultTable {
   /// Why an answer that could have been a variant is none.
   [[nodiscard]] std::string why_unrewritten(const Answer& answer) const;
 
-  [[nodiscard]] const Result* find(const Size& size) const;
+  [[nodiscard]] std::shared_ptr<const Result> find(const Size& size) const;
+  [[nodiscard]] std::size_t count() const { return sizes_.count(); }
   [[nodiscard]] const Kernel& kernel() const { return *kernel_; }
   [[nodiscard]] const Device& device() const { return device_; }
-  [[nodiscard]] const std::vector<Result>& results() const { return results_; }
+  /// A copy of them all, sorted by size.
+  [[nodiscard]] std::vector<Result> results() const;
 
  private:
-  [[nodiscard]] std::optional<Answer> offer(const Size& size, const Result& result,
+  using Shared = std::shared_ptr<const Result>;
+
+  [[nodiscard]] Shared at(std::size_t number) const {
+    return source_->at(number, sizes_.at(number));
+  }
+  [[nodiscard]] std::optional<Answer> offer(const Size& size, const Shared& result,
                                             const Finalist& finalist) const;
   [[nodiscard]] std::optional<Answer> nearest(const Size& size, std::string_view code_hash) const;
-  [[nodiscard]] std::optional<Answer> carry_over(const Size& size, const Result& result,
+  [[nodiscard]] std::optional<Answer> carry_over(const Size& size, const Shared& result,
                                                  std::string_view code_hash) const;
   void refuse_if_broken(const Result& result) const;
 
   std::shared_ptr<const Kernel> kernel_;
   Device device_;
-  std::set<Config> unportable_;  ///< of all results: passing beside one size does not undo failing
-                                 ///< beside another
-  std::string default_warning_;  ///< set if the default has failed at an awkward size
-  std::vector<Result> results_;  ///< sorted by size
+  SizeIndex sizes_;
+  Faults faults_;
+  std::unique_ptr<const ResultSource> source_;
 };
 
 const char* match_name(Answer::Match match);
-
-/// How far apart two sizes are: the sum, over variables, of the absolute logarithm of their ratio.
-double size_distance(const Size& a, const Size& b);
 
 }  // namespace ndtune

@@ -12,15 +12,16 @@ namespace {
 /// quadratic time on long arrays of objects.
 class ShapeCheck : public nlohmann::json_sax<Json> {
  public:
-  explicit ShapeCheck(std::string_view origin) : origin_(origin) {}
+  ShapeCheck(std::string_view origin, std::size_t most_values)
+      : origin_(origin), most_values_(most_values) {}
 
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(number_integer_t /*value*/) override { return count(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
+  bool string(string_t& /*value*/) override { return count(); }
+  bool binary(binary_t& /*value*/) override { return count(); }
   bool start_object(std::size_t /*size*/) override { return enter(); }
   bool start_array(std::size_t /*size*/) override { return enter(); }
   bool end_object() override { return leave(); }
@@ -46,12 +47,18 @@ class ShapeCheck : public nlohmann::json_sax<Json> {
   static constexpr std::size_t kDeepest = 32;
   static constexpr std::size_t kMostKeys = 1024;
 
+  bool count() {
+    if (++values_ > most_values_)
+      fail(Fault::too_large, "{}: there are more than {} values", origin_, most_values_);
+    return true;
+  }
+
   bool enter() {
     if (keys_.size() == kDeepest) {
       fail(Fault::too_large, "{}: JSON is nested more than {} levels deep", origin_, kDeepest);
     }
     keys_.emplace_back();
-    return true;
+    return count();
   }
   bool leave() {
     keys_.pop_back();
@@ -59,13 +66,15 @@ class ShapeCheck : public nlohmann::json_sax<Json> {
   }
 
   std::string_view origin_;
+  std::size_t most_values_;
+  std::size_t values_ = 0;
   std::vector<std::set<std::string>> keys_;
 };
 
 }  // namespace
 
-Json parse_json(std::string_view text, std::string_view origin) {
-  ShapeCheck check(origin);
+Json parse_json(std::string_view text, std::string_view origin, std::size_t most_values) {
+  ShapeCheck check(origin, most_values);
   Json::sax_parse(text, &check, Json::input_format_t::json, true, /*ignore_comments=*/true);
   return Json::parse(text, nullptr, true, /*ignore_comments=*/true);
 }

@@ -18,7 +18,7 @@ using Json = nlohmann::ordered_json;
 
 /// Parses JSON that may hold comments and a BOM. Throws InputError, naming `origin`, for bad
 /// syntax, a repeated key, more than 32 levels or more than 1024 keys in one object.
-Json parse_json(std::string_view text, std::string_view origin);
+Json parse_json(std::string_view text, std::string_view origin, std::size_t most_values = SIZE_MAX);
 
 /// Never throws on invalid UTF-8, which build logs hold.
 std::string dump_json(const Json& value, int indent = -1);

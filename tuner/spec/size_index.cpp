@@ -25,8 +25,9 @@ double ratio_of(Values a, Values b) {
 /// By the variable that the tree splits on at this depth, and then by all of them.
 std::strong_ordering compare(Values a, Values b, std::size_t depth) {
   const std::size_t d = depth % a.size();
-  return a[d] != b[d] ? a[d] <=> b[d]
-                      : std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
+  return a[d] != b[d]
+             ? a[d] <=> b[d]
+             : std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
 }
 
 void arrange(std::span<Values> sizes, std::size_t depth) {
@@ -46,7 +47,8 @@ SizeIndex::SizeIndex(std::size_t variables, const std::vector<std::int64_t>& val
     : variables_(variables) {
   std::vector<Values> sizes;
   sizes.reserve(values.size() / variables);
-  for (std::size_t at = 0; at < values.size(); at += variables) sizes.emplace_back(&values[at], variables);
+  for (std::size_t at = 0; at < values.size(); at += variables)
+    sizes.emplace_back(&values[at], variables);
   arrange(sizes, 0);
   values_.reserve(values.size());
   for (const Values size : sizes) values_.insert(values_.end(), size.begin(), size.end());
@@ -87,7 +89,8 @@ void SizeIndex::walk_from(const Size& size, const std::function<bool(std::size_t
       const std::size_t middle = std::midpoint(step.first, step.end);
       const std::size_t d = step.depth % variables_;
       steps.push({ratio_of(size, at(middle)), middle, middle, 0, true});
-      Step far{std::max(step.ratio, ratio_of(size[d], at(middle)[d])), step.first, step.end, step.depth + 1, false};
+      Step far{std::max(step.ratio, ratio_of(size[d], at(middle)[d])), step.first, step.end,
+               step.depth + 1, false};
       if (size[d] < at(middle)[d]) {
         far.first = middle + 1;
         step.end = middle;

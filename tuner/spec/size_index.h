@@ -9,8 +9,8 @@
 
 namespace ndtune {
 
-/// Distinct sizes, numbered and arranged as a k-d tree, so that neither an equal one nor the nearest
-/// takes a look at all of them. Immutable, so safe to share.
+/// Distinct sizes, numbered and arranged as a k-d tree, so that neither an equal one nor the
+/// nearest takes a look at all of them. Immutable, so safe to share.
 class SizeIndex {
  public:
   /// `values` holds the sizes one after another, each of `variables` values.

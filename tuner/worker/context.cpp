@@ -14,7 +14,8 @@ std::string why_no_platform() {
   const char* driver = secure_getenv("OCL_ICD_FILENAMES");
   if (driver == nullptr || dlopen(driver, RTLD_LAZY) != nullptr)
     return "it found no hardware that it can use; see that its kernel module is loaded";
-  return fmt::format("{}; install it again, or remove its .icd file", dlerror());  // NOLINT(concurrency-mt-unsafe)
+  return fmt::format("{}; install it again, or remove its .icd file",
+                     dlerror());  // NOLINT(concurrency-mt-unsafe)
 }
 
 std::vector<cl::Device> all_devices(std::vector<std::string>& problems) {

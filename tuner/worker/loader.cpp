@@ -12,7 +12,8 @@ std::string open_loader() {
   void* loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_GLOBAL);
   Dl_info found{};
   if (loader == nullptr || dladdr(dlsym(loader, "clGetPlatformIDs"), &found) == 0)
-    throw std::runtime_error("the OpenCL loader libOpenCL.so.1 is missing; install ocl-icd-libopencl1");
+    throw std::runtime_error(
+        "the OpenCL loader libOpenCL.so.1 is missing; install ocl-icd-libopencl1");
   return found.dli_fname;
 }
 
@@ -44,10 +45,11 @@ std::tuple_element_t<Index, std::tuple<Parameters...>> parameter(Result (*)(Para
 #define PASS6 PASS5, f
 #define PASS7 PASS6, g
 #define PASS9 PASS7, h, i
-#define FORWARD(name, count)                                                                \
-  __attribute__((visibility("hidden"))) auto name(DECLARE##count(name))->decltype(name(PASS##count)) { \
+#define FORWARD(name, count)                                                                 \
+  __attribute__((visibility("hidden"))) auto name(DECLARE##count(name))                      \
+      -> decltype(name(PASS##count)) {                                                       \
     static const auto function = reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name)); \
-    return function(PASS##count);                                                           \
+    return function(PASS##count);                                                            \
   }
 
 FORWARD(clBuildProgram, 6)
