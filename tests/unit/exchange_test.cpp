@@ -50,7 +50,7 @@ TEST(Import, KeepsPinsWinnersAndResultsOfTheDriverHere) {
   const Result held = a_record(1, 10).result;
   Result offered = a_record(1, 20).result;
   EXPECT_TRUE(supersedes(offered, held, "1"));
-  EXPECT_FALSE(supersedes(held, offered, "1"));
+  EXPECT_FALSE(supersedes(a_record(1, 5).result, held, "1"));
   Result pinned = held;
   pinned.pinned = true;
   EXPECT_FALSE(supersedes(offered, pinned, "1"));

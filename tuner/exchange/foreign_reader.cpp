@@ -70,6 +70,7 @@ void keep_parameters(ForeignPrior& prior, const Field& names) {
   }
   const auto select = [&]<typename List>(List& list) {
     List kept;
+    kept.reserve(columns.size());
     for (const std::size_t column : columns) kept.push_back(list[column]);
     list = std::move(kept);
   };

@@ -24,7 +24,7 @@ struct JsonStream {
   /// Returns the head. Throws InputError.
   Json read(std::istream& input) const;
   /// The same, with no copy of the text.
-  Json read(std::string_view text) const;
+  [[nodiscard]] Json read(std::string_view text) const;
 };
 
 }  // namespace ndtune

@@ -1,6 +1,7 @@
 #include "tuner/exchange/python.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "tuner/exchange/python_syntax.h"
 #include "tuner/spec/error.h"
@@ -79,7 +80,8 @@ class Translator {
 
  private:
   void spend(std::size_t steps) {
-    if ((steps_ += steps) > kMostSteps) fail("it takes over {} steps to work out", kMostSteps);
+    steps_ += steps;
+    if (steps_ > kMostSteps) fail("it takes over {} steps to work out", kMostSteps);
   }
 
   Fraction number(const PythonNode& node) { return number_of(value(node)); }

@@ -46,7 +46,15 @@ class Parser {
   PythonNode run() { return sequence(""); }
 
  private:
-  enum Level : std::uint8_t { kOr = 1, kAnd, kNot, kCompare, kBitOr, kUnary = 11, kPower };
+  enum Level : std::uint8_t {
+    kOr = 1,
+    kAnd = 2,
+    kNot = 3,
+    kCompare = 4,
+    kBitOr = 5,
+    kUnary = 11,
+    kPower = 12
+  };
 
   static int level_of(std::string_view token) {
     // clang-format off
