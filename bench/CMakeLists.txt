@@ -8,3 +8,6 @@ target_link_libraries(held_out PRIVATE ndtune_search)
 
 add_executable(launch_cost EXCLUDE_FROM_ALL launch_cost.c)
 target_link_libraries(launch_cost PRIVATE ndtune_base OpenCL::OpenCL)
+
+add_executable(bare_handler EXCLUDE_FROM_ALL bare_handler.cpp)
+target_link_libraries(bare_handler PRIVATE PkgConfig::httplib Threads::Threads)

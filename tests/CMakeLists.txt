@@ -28,3 +28,8 @@ target_link_libraries(client_test PRIVATE ndtune::ndtune ndtune_opencl ndtune_re
                                           GTest::gmock_main rapidcheck)
 target_compile_options(client_test PRIVATE -O0)
 add_test(NAME client COMMAND client_test --gtest_brief=1)
+
+# Only scripts/fuzz builds this, with Clang.
+add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz/parsers.cpp)
+target_link_libraries(fuzz_parsers PRIVATE ndtune_spec)
+target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)

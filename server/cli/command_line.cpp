@@ -25,6 +25,7 @@ class CommandLine {
     add_serve();
     add_tune();
     add_init();
+    add_inspect();
     add_run();
     command("forget", "Erase all that `ndtune run` has recorded", forget_command);
     printing("devices", "List the OpenCL devices and their ids", devices_command);
@@ -190,6 +191,13 @@ class CommandLine {
     init.add_option("file", arguments_.kernel, "An OpenCL source file")->required();
     init.add_option("--entry", arguments_.entry, "The kernel function, if the file has several")
         ->type_name("NAME");
+  }
+
+  void add_inspect() {
+    CLI::App& inspect = command("inspect", "Check and describe a manifest, without a device", inspect_command);
+    inspect.add_option("manifest", arguments_.file, "A manifest or a T1 file")->required();
+    auto* whole = inspect.add_flag("--inline", arguments_.print_inline, "Print it with all content inline, as PUT /kernels takes it");
+    inspect.add_flag("--sizes", arguments_.print_sizes, "Print only its sizes, one on each line")->excludes(whole);
   }
 
   void add_run() {

@@ -48,6 +48,8 @@ struct Arguments {
   bool brief = false;
   std::string file;
   bool replace = false;
+  bool print_inline = false;
+  bool print_sizes = false;
 
   std::string space;
   std::vector<std::string> priors;
@@ -58,6 +60,7 @@ struct Arguments {
 void serve_command(const Arguments& arguments);
 void tune_command(const Arguments& given);
 void init_command(const Arguments& arguments);
+void inspect_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void forget_command(const Arguments& arguments);
 void backup_command(const Arguments& arguments);

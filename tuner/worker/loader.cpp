@@ -13,7 +13,7 @@ std::string open_loader() {
   Dl_info found{};
   if (loader == nullptr || dladdr(dlsym(loader, "clGetPlatformIDs"), &found) == 0)
     throw std::runtime_error(
-        "the OpenCL loader libOpenCL.so.1 is missing; install ocl-icd-libopencl1");
+        "the OpenCL loader libOpenCL.so.1 is missing or damaged; install ocl-icd-libopencl1");
   return found.dli_fname;
 }
 

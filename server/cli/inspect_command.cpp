@@ -1,0 +1,29 @@
+#include "server/cli/commands.h"
+#include "server/cli/display.h"
+#include "tuner/exchange/t1.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+
+void inspect_command(const Arguments& arguments) {
+  const auto t1 = load_t1(arguments.file);
+  const KernelPackage package = t1 ? t1->package : load_package(arguments.file);
+  const Kernel& kernel = package.kernel;
+  std::vector<std::string> sizes;
+  sizes.reserve(kernel.manifest.sizes.size());
+  for (const Size& size : kernel.manifest.sizes) sizes.push_back(format_size(size, kernel.manifest));
+
+  if (arguments.print_inline) {
+    print_json(inline_manifest(kernel, package.data));
+  } else if (arguments.print_sizes) {
+    fmt::print("{}\n", fmt::join(sizes, "\n"));
+  } else {
+    const std::string& refusal = kernel.rewriting.refusal;
+    print_table({{"kernel", kernel.manifest.name},
+                 {"version", kernel.version},
+                 {"sizes", fmt::format("{}", fmt::join(sizes, " "))},
+                 {"rewritten", refusal.empty() ? "yes" : "no: " + refusal}});
+  }
+}
+
+}  // namespace ndtune
