@@ -39,6 +39,7 @@ find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 # The sizes of cpp-httplib's structs depend on the flags that its library was built with.
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 add_library(ndtune_base INTERFACE)
 target_include_directories(ndtune_base INTERFACE ${PROJECT_SOURCE_DIR})
@@ -54,6 +55,8 @@ target_precompile_headers(ndtune_headers PRIVATE <nlohmann/json.hpp> <fmt/format
 add_subdirectory(tuner)
 add_subdirectory(client)
 add_subdirectory(server)
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 if(NDTUNE_TESTS)
   enable_testing()
   add_subdirectory(tests)

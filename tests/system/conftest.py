@@ -1,4 +1,4 @@
-"""Drives the real binary, on real PoCL and real SQLite."""
+"""Drives the real binary, on real SQLite and real PoCL, or the CPU driver that is chosen."""
 
 import json
 import os
@@ -14,6 +14,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
+POCL = Path("/etc/OpenCL/vendors/pocl.icd")
+DRIVER = Path(os.environ.get("NDTUNE_TEST_ICD", POCL)).absolute()
 
 SCALE = """
 __kernel void k(__global const float* in, __global float* out, uint n) {
@@ -117,10 +119,11 @@ class Ndtune:
         self.state = folder / "state"
         self.kernels = folder / "kernels"
         self.kernels.mkdir()
+        self.program = BUILD / "ndtune"
         self.processes = []
         self.env = {name: value for name, value in os.environ.items() if "OCL_ICD" not in name}
         self.env |= {
-            "OCL_ICD_VENDORS": "pocl.icd",
+            "OCL_ICD_VENDORS": str(DRIVER),
             "NDTUNE_STATE": str(self.state),
             "XDG_CACHE_HOME": str(folder / "cache"),
         }
@@ -137,9 +140,7 @@ class Ndtune:
         return path
 
     def start(self, *arguments, **streams):
-        self.processes.append(
-            subprocess.Popen([BUILD / "ndtune", *arguments], env=self.env, **streams)
-        )
+        self.processes.append(subprocess.Popen([self.program, *arguments], env=self.env, **streams))
         return self.processes[-1]
 
     def call(self, *command, status=0):
@@ -148,7 +149,7 @@ class Ndtune:
         return done
 
     def run(self, *arguments, status=0):
-        return self.call(BUILD / "ndtune", *arguments, status=status)
+        return self.call(self.program, *arguments, status=status)
 
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--json").stdout)
