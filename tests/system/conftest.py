@@ -16,6 +16,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")
 DRIVER = Path(os.environ.get("NDTUNE_TEST_ICD", POCL)).absolute()
+# For the tests that call OpenCL themselves, and for all that any test starts.
+os.environ.pop("OCL_ICD_FILENAMES", None)
+os.environ["OCL_ICD_VENDORS"] = str(DRIVER)
 
 SCALE = """
 __kernel void k(__global const float* in, __global float* out, uint n) {
@@ -121,9 +124,7 @@ class Ndtune:
         self.kernels.mkdir()
         self.program = BUILD / "ndtune"
         self.processes = []
-        self.env = {name: value for name, value in os.environ.items() if "OCL_ICD" not in name}
-        self.env |= {
-            "OCL_ICD_VENDORS": str(DRIVER),
+        self.env = dict(os.environ) | {
             "NDTUNE_STATE": str(self.state),
             "XDG_CACHE_HOME": str(folder / "cache"),
         }

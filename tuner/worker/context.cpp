@@ -1,5 +1,6 @@
 #include "tuner/worker/context.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "tuner/opencl/identify.h"
@@ -7,13 +8,20 @@
 namespace ndtune::worker {
 namespace {
 
+/// A loader skips a driver without a word, so this loads the worker's one driver again to hear why.
+std::string why_no_platform() {
+  const char* library = secure_getenv("OCL_ICD_FILENAMES");
+  if (dlopen(library, RTLD_LAZY) != nullptr) return "it found no platform";
+  return fmt::format("it did not load: {}", dlerror());  // NOLINT(concurrency-mt-unsafe)
+}
+
 std::vector<cl::Device> all_devices(std::vector<std::string>& problems) {
   std::vector<cl::Platform> platforms;
   std::vector<cl::Device> devices;
   try {
     cl::Platform::get(&platforms);
   } catch (const cl::Error&) {
-    problems.emplace_back("it did not load, or found no platform");
+    problems.push_back(why_no_platform());
   }
   for (const cl::Platform& platform : platforms) {
     try {
