@@ -11,6 +11,13 @@ namespace {
 
 constexpr std::size_t kMostPrograms = 256;
 
+/// Intel's CPU driver runs items as vector lanes in spite of any volatile, unless told not to.
+constexpr std::string_view kNoLanes = R"(#ifdef cl_intel_vec_len_hint
+#define kernel kernel __attribute__((intel_vec_len_hint(1)))
+#define __kernel __kernel __attribute__((intel_vec_len_hint(1)))
+#endif
+)";
+
 /// OpenCL promises no order among groups, or among items between barriers. Renumbering them is
 /// therefore another valid schedule, and one that even a single-threaded device will follow.
 /// The volatile keeps a CPU driver from running items as vector lanes, where colliding updates are
@@ -31,8 +38,8 @@ size_t ndtune_global_id(uint d) {{ return ndtune_group_id(d) * get_local_size(d)
 #define get_group_id ndtune_group_id
 #define get_local_id ndtune_local_id
 #define get_global_id ndtune_global_id
-)",
-                     collective ? "" : "get_local_size(d) - 1 - ");
+{})",
+                     collective ? "" : "get_local_size(d) - 1 - ", collective ? "" : kNoLanes);
 }
 
 std::string with_file_name(std::string log, const std::string& name) {
