@@ -8,6 +8,7 @@ namespace {
 
 struct Sample {
   Held<cl_event> start;
+  Held<cl_event> end;  ///< Intel's driver refuses a released event, even in its own callback
   Tally& tally;
   bool first;
 };
@@ -28,7 +29,7 @@ Held<cl_event> marker(cl_command_queue queue, cl_uint wait_count, const cl_event
 }
 
 void CL_CALLBACK record(cl_event end, cl_int /*status*/, void* data) {
-  const std::unique_ptr<Sample> sample(static_cast<Sample*>(data));
+  std::unique_ptr<Sample> sample(static_cast<Sample*>(data));
   const auto time_of = [](cl_event event) {
     return info<cl_ulong>(driver(event).clGetEventProfilingInfo, event,
                           cl_profiling_info{CL_PROFILING_COMMAND_END});
@@ -41,6 +42,7 @@ void CL_CALLBACK record(cl_event end, cl_int /*status*/, void* data) {
   } catch (const std::exception&) {
     // The launch failed, which is the app's business.
   }
+  sample.reset();  // before the app may exit
   --outstanding;
 }
 
@@ -64,7 +66,9 @@ void Stopwatch::stop(cl_event launched, Tally& tally, bool first) noexcept {
   const cl_icd_dispatch& calls = driver(launched);
   try {
     const Held<cl_event> end = marker(side_.get(), 1, &launched);
-    auto sample = std::make_unique<Sample>(std::move(start_), tally, first);
+    require(calls.clRetainEvent(end.get()), "keeping a marker");
+    auto sample =
+        std::make_unique<Sample>(std::move(start_), Held<cl_event>(end.get()), tally, first);
     ++outstanding;
     if (calls.clSetEventCallback(end.get(), CL_COMPLETE, record, sample.get()) == CL_SUCCESS) {
       std::ignore = sample.release();
