@@ -64,7 +64,9 @@ def test_it_tunes_and_serves_an_outside_project(installed, usr):
     kernel = usr / "share/ndtune/kernels/reduction"
     assert installed.json("tune", kernel, "--size", "100000", "--budget", "2s")[0]["verified"]
     examples, build = usr / "share/doc/ndtune/examples", installed.folder / "build"
-    installed.call("cmake", "-S", examples, "-B", build, "-GNinja", f"-DCMAKE_PREFIX_PATH={usr}")
+    (usr.parent / "lib").symlink_to("usr/lib")  # as on Debian, where CMake may search / first
+    prefix = f"-DCMAKE_PREFIX_PATH={usr.parent}"
+    installed.call("cmake", "-S", examples, "-B", build, "-GNinja", prefix)
     installed.call("cmake", "--build", build, "--target", "reduce")
     assert f"{usr}/lib" in output("ldd", build / "reduce")
 
