@@ -1,4 +1,4 @@
-"""Drives the real binary, on real PoCL and real SQLite."""
+"""Drives the real binary, on real SQLite and real PoCL, or the CPU driver that is chosen."""
 
 import json
 import os
@@ -7,13 +7,18 @@ import subprocess
 import time
 import urllib.error
 import urllib.request
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
+POCL = Path("/etc/OpenCL/vendors/pocl.icd")
+DRIVER = Path(os.environ.get("NDTUNE_TEST_ICD", POCL)).absolute()
+# For the tests that call OpenCL themselves, and for all that any test starts.
+os.environ.pop("OCL_ICD_FILENAMES", None)
+os.environ["OCL_ICD_VENDORS"] = str(DRIVER)
 
 SCALE = """
 __kernel void k(__global const float* in, __global float* out, uint n) {
@@ -59,6 +64,17 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return value
+
+
+@contextmanager
+def one_core():
+    """For the processes that are started meanwhile."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 class Daemon:
@@ -118,10 +134,9 @@ class Ndtune:
         self.state = folder / "state"
         self.kernels = folder / "kernels"
         self.kernels.mkdir()
+        self.program = BUILD / "ndtune"
         self.processes = []
-        self.env = {name: value for name, value in os.environ.items() if "OCL_ICD" not in name}
-        self.env |= {
-            "OCL_ICD_VENDORS": "pocl.icd",
+        self.env = dict(os.environ) | {
             "NDTUNE_STATE": str(self.state),
             "XDG_CACHE_HOME": str(folder / "cache"),
         }
@@ -138,9 +153,7 @@ class Ndtune:
         return path
 
     def start(self, *arguments, **streams):
-        self.processes.append(
-            subprocess.Popen([BUILD / "ndtune", *arguments], env=self.env, **streams)
-        )
+        self.processes.append(subprocess.Popen([self.program, *arguments], env=self.env, **streams))
         return self.processes[-1]
 
     def call(self, *command, status=0):
@@ -149,7 +162,7 @@ class Ndtune:
         return done
 
     def run(self, *arguments, status=0):
-        return self.call(BUILD / "ndtune", *arguments, status=status)
+        return self.call(self.program, *arguments, status=status)
 
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--json").stdout)

@@ -1,21 +1,19 @@
 #include "tuner/worker/context.h"
 
-#include <fmt/format.h>
-
 #include <dlfcn.h>
+#include <fmt/format.h>
 
 #include "tuner/opencl/identify.h"
 
 namespace ndtune::worker {
 namespace {
 
-/// Loaders pass over a driver that does not load in silence.
+/// A loader skips a driver without a word, so this loads the worker's one driver again to hear why.
 std::string why_no_platform() {
-  const char* driver = secure_getenv("OCL_ICD_FILENAMES");
-  if (driver == nullptr || dlopen(driver, RTLD_LAZY) != nullptr)
-    return "it found no hardware that it can use; see that its kernel module is loaded";
-  return fmt::format("{}; install it again, or remove its .icd file",
-                     dlerror());  // NOLINT(concurrency-mt-unsafe)
+  const char* library = secure_getenv("OCL_ICD_FILENAMES");
+  if (dlopen(library, RTLD_LAZY) != nullptr) return "it found no hardware; see that its kernel module is loaded";
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  return fmt::format("it did not load: {}; install it again, or remove its .icd file", dlerror());
 }
 
 std::vector<cl::Device> all_devices(std::vector<std::string>& problems) {
