@@ -116,7 +116,10 @@ def kills(folder: Path, count: int) -> None:
         found = {(q, str(row[0])) for q in {q for q, _ in promised} for row in db.execute(q)}
         print(f"{count} kills; acknowledged: {dict(Counter(q.split()[-1] for q, _ in promised))}")
         print(f"lost: {len(promised - found)}; {db.execute('PRAGMA integrity_check').fetchone()}")
-        print("jobs:", db.execute("SELECT state, message, count(*) FROM jobs GROUP BY 1, 2").fetchall())
+        print(
+            "jobs:",
+            db.execute("SELECT state, message, count(*) FROM jobs GROUP BY 1, 2").fetchall(),
+        )
 
 
 def soak(folder: Path, minutes: int) -> None:

@@ -100,7 +100,9 @@ def race(folder: Path, port: int, shape: dict[str, int]) -> None:
     devices = ", ".join(f'"{make_device(i)["id"]}"' for i in range(shape["devices"]))
     lines = 2 * shape["kernels"] * shape["devices"] * shape["sizes"]
     for name, off in [("exact", "0"), ("nearest", "math.random(1000)")]:
-        (folder / name).write_text(SCRIPT % (shape | {"devices": devices, "off": off, "lines": lines}))
+        (folder / name).write_text(
+            SCRIPT % (shape | {"devices": devices, "off": off, "lines": lines})
+        )
     command = [Path(NDTUNE).parent / "bench" / "bare_handler", str(len(ask(port)[0]))]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as bare:
         bare_port = int(next(iter(bare.stdout or ())))

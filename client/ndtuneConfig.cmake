@@ -1,3 +1,5 @@
 include(CMakeFindDependencyMacro)
 find_dependency(OpenCL)
-include(${CMAKE_CURRENT_LIST_DIR}/ndtuneTargets.cmake)
+# Found through /lib, a link to /usr/lib, the headers would be looked for in /include.
+get_filename_component(_ndtune_targets "${CMAKE_CURRENT_LIST_DIR}/ndtuneTargets.cmake" REALPATH)
+include("${_ndtune_targets}")

@@ -64,8 +64,7 @@ void Stopwatch::stop(cl_event launched, std::uint64_t& ns) noexcept {
   try {
     const Held<cl_event> end = marker(side_.get(), 1, &launched);
     require(calls.clRetainEvent(end.get()), "keeping a marker");
-    auto sample =
-        std::make_unique<Sample>(std::move(start_), Held<cl_event>(end.get()), ns);
+    auto sample = std::make_unique<Sample>(std::move(start_), Held<cl_event>(end.get()), ns);
     ++outstanding;
     if (calls.clSetEventCallback(end.get(), CL_COMPLETE, record, sample.get()) == CL_SUCCESS) {
       std::ignore = sample.release();

@@ -21,11 +21,12 @@ def main() -> None:
         answer = json.load(reply)
     launch = answer["launches"][0]
 
-    queue = cl.CommandQueue(cl.Context([device]))
+    context = cl.Context([device])
+    queue = cl.CommandQueue(context)
     source = Path(__file__).with_name("saxpy.cl").read_text()
-    kernel = cl.Kernel(cl.Program(queue.context, source).build(answer["options"]), launch["entry"])
+    kernel = cl.Kernel(cl.Program(context, source).build(answer["options"]), launch["entry"])
     values = np.arange(N, dtype=np.float32)
-    x, y = (cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values) for _ in "xy")
+    x, y = (cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values) for _ in "xy")
     kernel(queue, launch["global"], launch["local"], np.float32(2), x, y, np.uint32(N))
 
     result = np.empty_like(values)

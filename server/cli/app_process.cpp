@@ -34,6 +34,8 @@ void prepend(const char* variable, const std::string& value) {
 [[noreturn]] void become(std::vector<std::string> command, const fs::path& interposer,
                          const fs::path& run_folder) {
   setenv(kRunVariable, run_folder.c_str(), 1);
+  // On some drivers PyOpenCL would load a binary that it has kept, which hides the source.
+  setenv("PYOPENCL_NO_CACHE", "1", 0);
   // A preloaded hook goes straight to the driver, so it would bypass the user's own layers.
   if (environment("OPENCL_LAYERS").empty()) {
     // LD_PRELOAD is also split at spaces.

@@ -9,6 +9,7 @@
 #include "client/remote/daemon_address.h"
 #include "server/cli/commands.h"
 #include "server/cli/display.h"
+#include "server/cli/manual.h"
 #include "tuner/pool/worker_process.h"
 #include "tuner/spec/error.h"
 
@@ -21,6 +22,7 @@ class CommandLine {
     arguments_.state = default_state_folder();
     arguments_.listen = kDefaultListen;
     app_.set_version_flag("--version", NDTUNE_VERSION);
+    add_manual_flags(app_);
     app_.require_subcommand(1);
     add_serve();
     add_tune();
@@ -194,10 +196,13 @@ class CommandLine {
   }
 
   void add_inspect() {
-    CLI::App& inspect = command("inspect", "Check and describe a manifest, without a device", inspect_command);
+    CLI::App& inspect =
+        command("inspect", "Check and describe a manifest, without a device", inspect_command);
     inspect.add_option("manifest", arguments_.file, "A manifest or a T1 file")->required();
-    auto* whole = inspect.add_flag("--inline", arguments_.print_inline, "Print it with all content inline, as PUT /kernels takes it");
-    inspect.add_flag("--sizes", arguments_.print_sizes, "Print only its sizes, one on each line")->excludes(whole);
+    auto* whole = inspect.add_flag("--inline", arguments_.print_inline,
+                                   "Print it with all content inline, as PUT /kernels takes it");
+    inspect.add_flag("--sizes", arguments_.print_sizes, "Print only its sizes, one on each line")
+        ->excludes(whole);
   }
 
   void add_run() {

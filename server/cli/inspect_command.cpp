@@ -11,7 +11,8 @@ void inspect_command(const Arguments& arguments) {
   const Kernel& kernel = package.kernel;
   std::vector<std::string> sizes;
   sizes.reserve(kernel.manifest.sizes.size());
-  for (const Size& size : kernel.manifest.sizes) sizes.push_back(format_size(size, kernel.manifest));
+  for (const Size& size : kernel.manifest.sizes)
+    sizes.push_back(format_size(size, kernel.manifest));
 
   if (arguments.print_inline) {
     print_json(inline_manifest(kernel, package.data));

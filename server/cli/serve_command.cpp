@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "client/remote/daemon_address.h"
@@ -109,6 +110,7 @@ void serve_command(const Arguments& arguments) {
       token, host_names(arguments));
   listener.start([&](int socket) { front.serve(socket); });
   spdlog::info("serving {} at {}", options.state.string(), listener.url());
+  sd_notify(0, "READY=1");
   while (!await_stop_signal(Seconds(3600))) {
   }
   spdlog::info("stopping");

@@ -133,7 +133,9 @@ bool Service::adopt(Inventory inventory) {
   }
   for (const Instance& instance : before.instances) {
     if (std::ranges::count(devices, instance.device.id, &Device::id) == 0)
-      spdlog::warn("device {} is gone; its results are still served, and `ndtune doctor` may say why", instance.device.id);
+      spdlog::warn(
+          "device {} is gone; its results are still served, and `ndtune doctor` may say why",
+          instance.device.id);
   }
   if (devices.empty()) spdlog::info("there is no OpenCL device; only stored results can be served");
   catalog_.set_present(devices);

@@ -15,7 +15,8 @@ namespace {
 const Manifest& a_manifest() {
   static const Manifest manifest = read_manifest(Field(Json::parse(R"({
     "name": "k", "sizes": [{"nx": 8, "ny": 8}], "global": ["nx", "ny"],
-    "args": [{"name": "a", "type": "float", "count": "nx * ny"}]})"), ""));
+    "args": [{"name": "a", "type": "float", "count": "nx * ny"}]})"),
+                                                       ""));
   return manifest;
 }
 
@@ -28,7 +29,8 @@ void read_as_manifest(std::string_view text) {
   const Json again = inline_manifest(package.kernel, package.data);
   if (read_package(Field(again, "")).kernel.version != package.kernel.version) std::abort();
   const auto config = default_config(manifest, kLimits, manifest.sizes.front());
-  const auto plan = config ? plan_launch(manifest, kLimits, manifest.sizes.front(), *config) : std::nullopt;
+  const auto plan =
+      config ? plan_launch(manifest, kLimits, manifest.sizes.front(), *config) : std::nullopt;
   for (const Arg& arg : manifest.args) {
     if (plan && arg.kind == Arg::Kind::scalar) encode_scalar(arg, plan->bindings);
   }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import time
@@ -19,6 +20,7 @@ DRIVER = Path(os.environ.get("NDTUNE_TEST_ICD", POCL)).absolute()
 # For the tests that call OpenCL themselves, and for all that any test starts.
 os.environ.pop("OCL_ICD_FILENAMES", None)
 os.environ["OCL_ICD_VENDORS"] = str(DRIVER)
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 SCALE = """
 __kernel void k(__global const float* in, __global float* out, uint n) {
@@ -86,7 +88,7 @@ class Daemon:
             self.process = ndtune.start("serve", "--listen", listen, *options, stderr=log)
         eventually(lambda: "serving" in self.log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
-        self.url = (ndtune.state / "lock").read_text()
+        self.url = re.search(r"serving .* at (\S+)", self.log.read_text())[1]
         self.port = int(self.url.rsplit(":", 1)[1])
         self.token = (ndtune.state / "token").read_text().strip()
 
@@ -95,12 +97,16 @@ class Daemon:
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = urllib.request.Request(self.url + path, data, headers, method=method)
         try:
-            reply = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+            reply = OPENER.open(request)
         except urllib.error.HTTPError as error:
             reply = error
         with reply:
             self.headers = reply.headers
             return reply.status, json.loads(reply.read() or "null")
+
+    def text(self, path):
+        with OPENER.open(self.url + path) as reply:
+            return reply.read().decode()
 
     def get(self, path):
         status, body = self.request("GET", path, token=False)
@@ -135,6 +141,7 @@ class Ndtune:
         self.kernels = folder / "kernels"
         self.kernels.mkdir()
         self.program = BUILD / "ndtune"
+        self.launcher = []  # a command that runs the program
         self.processes = []
         self.env = dict(os.environ) | {
             "NDTUNE_STATE": str(self.state),
@@ -153,16 +160,19 @@ class Ndtune:
         return path
 
     def start(self, *arguments, **streams):
-        self.processes.append(subprocess.Popen([self.program, *arguments], env=self.env, **streams))
+        command = [*self.launcher, self.program, *arguments]
+        self.processes.append(subprocess.Popen(command, env=self.env, **streams))
         return self.processes[-1]
 
-    def call(self, *command, status=0):
-        done = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300)
+    def call(self, *command, status=0, cwd=None):
+        done = subprocess.run(
+            command, env=self.env, capture_output=True, text=True, timeout=300, cwd=cwd
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
     def run(self, *arguments, status=0):
-        return self.call(self.program, *arguments, status=status)
+        return self.call(*self.launcher, self.program, *arguments, status=status)
 
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--json").stdout)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import RIGHT, favouring, manifest
+from conftest import RIGHT, favouring, manifest, one_core
 
 
 def failing(fault):
@@ -94,7 +94,8 @@ def test_a_histogram_without_atomics_is_reported_as_a_race(ndtune):
         {"name": "bins", "type": "uint", "count": 256, "fill": "zeros"},
     ]
     fields = {"params": {}, "global": ["n"], "guarded": False, "sizes": [{"n": 1 << 20}]}
-    answer = ndtune.tune(manifest(code=code, args=args, **fields))
+    with one_core():  # where only vector lanes collide, and alike in every run
+        answer = ndtune.tune(manifest(code=code, args=args, **fields))
     assert not answer["verified"] and "depends on scheduling" in answer["warning"]
 
 

@@ -2,10 +2,9 @@ import json
 import os
 import pty
 import signal
-from pathlib import Path
 
 import jsonschema
-from conftest import BUILD, ROOT, eventually, favouring, manifest
+from conftest import BUILD, DRIVER, POCL, ROOT, eventually, favouring, manifest
 
 
 def test_a_broken_driver_hides_no_other(ndtune):
@@ -13,15 +12,16 @@ def test_a_broken_driver_hides_no_other(ndtune):
     vendors.mkdir()
     (vendors / "a.icd").write_text(str(BUILD / "tests/libcrashing_driver.so"))
     (vendors / "b.icd").write_text("libabsent.so")
-    (vendors / "c.icd").write_text(Path("/etc/OpenCL/vendors/pocl.icd").read_text())
+    (vendors / "c.icd").write_text(DRIVER.read_text())
     ndtune.env["OCL_ICD_VENDORS"] = str(vendors)
     done = ndtune.run("devices", "--json")
     assert [device["type"] for device in json.loads(done.stdout)] == ["cpu"]
-    assert "libcrashing_driver.so is left out" in done.stderr and "libabsent.so" in done.stderr
+    assert "libcrashing_driver.so is left out" in done.stderr
+    assert "it did not load: libabsent.so: cannot open" in done.stderr
 
 
 def test_a_selector_that_fits_two_models_lists_them(ndtune):
-    ndtune.env["POCL_DEVICES"] = "pthread basic"
+    ndtune.env |= {"OCL_ICD_VENDORS": str(POCL), "POCL_DEVICES": "pthread basic"}
     ids = [device["id"] for device in ndtune.json("devices")]
     refusal = ndtune.run("get", "reduction", "--device", "cpu", status=1).stderr
     assert len(ids) == 2 and all(name in refusal for name in ids)

@@ -9,9 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import eventually, manifest
+from conftest import DRIVER, eventually, manifest
 from prometheus_client.parser import text_string_to_metric_families
-
 
 
 def metrics(daemon):
@@ -138,7 +137,7 @@ def test_a_damaged_or_newer_database_is_named_and_left_as_it_is(ndtune):
 def test_a_device_that_vanishes_keeps_its_answers(ndtune):
     vendors = ndtune.folder / "vendors"
     vendors.mkdir()
-    shutil.copy(Path("/etc/OpenCL/vendors") / ndtune.env["OCL_ICD_VENDORS"], vendors / "a.icd")
+    shutil.copy(DRIVER, vendors / "a.icd")
     ndtune.env["OCL_ICD_VENDORS"] = str(vendors)
     daemon = ndtune.serve("--rescan-every", "200ms")
     ndtune.tune(manifest())

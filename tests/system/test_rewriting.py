@@ -21,8 +21,7 @@ __kernel void add(__global const float* a, __global const float* b, __global flo
 
 def launched(answer):
     n = answer["size"]["n"]
-    pocl = next(p for p in cl.get_platforms() if "Portable" in p.name)
-    context = cl.Context(pocl.get_devices())
+    context = cl.Context(cl.get_platforms()[0].get_devices())
     queue = cl.CommandQueue(context)
     padded = np.random.default_rng(1).random((3, n + 100_000), dtype=np.float32)
     buffers = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=row) for row in padded]

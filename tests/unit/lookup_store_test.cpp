@@ -11,10 +11,11 @@ namespace {
 
 RC_GTEST_PROP(SizeIndex, FindsAndWalksAsAFullScanWould, ()) {
   const auto variables = *rc::gen::inRange<std::size_t>(1, 4);
-  const auto sizes_like = rc::gen::container<Size>(variables, rc::gen::inRange<std::int64_t>(0, 24));
-  const auto distinct = *rc::gen::map(rc::gen::container<std::vector<Size>>(sizes_like), [](const auto& all) {
-    return std::set<Size>(all.begin(), all.end());
-  });
+  const auto sizes_like =
+      rc::gen::container<Size>(variables, rc::gen::inRange<std::int64_t>(0, 24));
+  const auto distinct =
+      *rc::gen::map(rc::gen::container<std::vector<Size>>(sizes_like),
+                    [](const auto& all) { return std::set<Size>(all.begin(), all.end()); });
   std::vector<std::int64_t> values;
   for (const Size& size : distinct) values.insert(values.end(), size.begin(), size.end());
   const SizeIndex index(variables, values);
@@ -28,14 +29,21 @@ RC_GTEST_PROP(SizeIndex, FindsAndWalksAsAFullScanWould, ()) {
   });
   RC_ASSERT(index.find(wanted).has_value() == distinct.contains(wanted));
   RC_ASSERT(std::ranges::is_permutation(walked, distinct));
-  RC_ASSERT(std::ranges::is_sorted(walked, {}, [&](const Size& size) { return size_distance(wanted, size); }));
+  RC_ASSERT(std::ranges::is_sorted(walked, {},
+                                   [&](const Size& size) { return size_distance(wanted, size); }));
 }
 
-RC_GTEST_PROP(PackedResult, ComesBackWhole, (std::int64_t number, double time, bool flag, const std::string& text)) {
+RC_GTEST_PROP(PackedResult, ComesBackWhole,
+              (std::int64_t number, double time, bool flag, const std::string& text)) {
   const Manifest manifest = a_package().kernel.manifest;
-  const Finalist variant{{{number}, Extent{number, 1, 1}, Rewrite{{4, 1, 1}, flag, !flag}}, time, number, flag};
-  const Result result{{number}, Result::Verdict::unverified, text, {{{{-1}, {}}, time}}, time, 0.5, text,
-                      now(), flag, {config(2, 64)}, !flag, {text, {variant}, flag, time, text}};
+  const Finalist variant{
+      {{number}, Extent{number, 1, 1}, Rewrite{{4, 1, 1}, flag, !flag}}, time, number, flag};
+  const Result result{{number}, Result::Verdict::unverified,
+                      text,     {{{{-1}, {}}, time}},
+                      time,     0.5,
+                      text,     now(),
+                      flag,     {config(2, 64)},
+                      !flag,    {text, {variant}, flag, time, text}};
   RC_ASSERT(write_result(unpack(pack(result).data()), manifest) == write_result(result, manifest));
 }
 
@@ -51,7 +59,8 @@ TEST(Catalog, AnswersAlikeWhenItHasRoomForAlmostNothing) {
     catalog.add(package, Origin::api);
     catalog.change_results({package.kernel, gpu.id}, [&](Sql& sql) {
       for (std::int64_t n = 1; n <= 9; ++n) {
-        Result result{.size = {100 * n}, .finalists = {{config(1, k * n), 1, 0, true}}, .driver = "1"};
+        Result result{
+            .size = {100 * n}, .finalists = {{config(1, k * n), 1, 0, true}}, .driver = "1"};
         if (n == 9) result.unportable = {config(1, k * 2)};
         save_result(sql, {package.kernel, gpu.id}, result, {}, nullptr);
       }
@@ -67,8 +76,10 @@ TEST(Catalog, AnswersAlikeWhenItHasRoomForAlmostNothing) {
 }
 
 RC_GTEST_PROP(Shards, HoldEachPointOnce, ()) {
-  static const Manifest manifest = a_package(R"({"params": {"WPI": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]},
-    "constraints": ["lx < 4"]})").kernel.manifest;
+  static const Manifest manifest =
+      a_package(R"({"params": {"WPI": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]},
+    "constraints": ["lx < 4"]})")
+          .kernel.manifest;
   static const Space whole = kernel_space(manifest, a_gpu().limits, {4096}, true);
   const auto count = *rc::gen::inRange<std::int64_t>(1, 9);
   std::vector<Point> points;

@@ -42,6 +42,7 @@ std::vector<std::string> environment_for(const WorkerSetup& setup,
     if (!text.starts_with("NDTUNE_"))
       variables[std::string(text.substr(0, equals))] = text.substr(equals + 1);
   }
+  variables.erase("NOTIFY_SOCKET");  // only the daemon speaks to systemd
   // ocl-icd reads the first and the Khronos loader the second.
   variables["OCL_ICD_VENDORS"] = variables["OCL_ICD_FILENAMES"] = driver_library;
   std::vector<std::string> entries;

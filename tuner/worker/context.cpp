@@ -11,7 +11,8 @@ namespace {
 /// A loader skips a driver without a word, so this loads the worker's one driver again to hear why.
 std::string why_no_platform() {
   const char* library = secure_getenv("OCL_ICD_FILENAMES");
-  if (dlopen(library, RTLD_LAZY) != nullptr) return "it found no hardware; see that its kernel module is loaded";
+  if (dlopen(library, RTLD_LAZY) != nullptr)
+    return "it found no hardware; see that its kernel module is loaded";
   // NOLINTNEXTLINE(concurrency-mt-unsafe)
   return fmt::format("it did not load: {}; install it again, or remove its .icd file", dlerror());
 }

@@ -4,6 +4,7 @@ import hashlib
 import sys
 import threading
 import time
+import warnings
 
 import numpy as np
 import pyopencl as cl
@@ -26,6 +27,7 @@ __kernel void blend(__global const number* in, __global number* out, int add) {
 __kernel void grouped(__global int* out) { out[get_global_id(0)] += get_local_id(0); }
 """
 
+warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers log every build
 platforms = cl.get_platforms()
 devices = [device for platform in platforms for device in platform.get_devices()]
 context = cl.Context([max(devices, key=lambda device: bool(device.type & cl.device_type.GPU))])
