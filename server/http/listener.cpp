@@ -18,6 +18,14 @@ void enable(int socket, int level, int option) {
   setsockopt(socket, level, option, &on, sizeof on);
 }
 
+bool has_whole_head(int socket) {
+  std::array<char, 2048> start{};
+  const ssize_t count = recv(socket, start.data(), start.size(), MSG_PEEK | MSG_DONTWAIT);
+  return count > 0 &&
+         std::string_view(start.data(), static_cast<std::size_t>(count)).find("\r\n\r\n") !=
+             std::string_view::npos;
+}
+
 std::string local_url(int socket) {
   sockaddr_storage bound{};
   socklen_t length = sizeof bound;
@@ -61,46 +69,68 @@ Listener::Listener(const std::string& address) {
          "cannot listen on {}: {}; stop what uses that port, or choose another with --listen",
          address, std::generic_category().message(errno));
   }
+  // A connection is then accepted only once it has sent something, or after a second.
+  enable(socket_.get(), IPPROTO_TCP, TCP_DEFER_ACCEPT);
   url_ = local_url(socket_.get());
 }
 
 void Listener::start(std::function<void(int)> serve) {
   serve_ = std::move(serve);
   const std::scoped_lock lock(mutex_);
-  while (waiting_ < kSpareThreads && add_thread()) {
-  }
+  while (waiting_ < kSpareThreads && add_thread(&Listener::work)) ++waiting_;
 }
 
-bool Listener::add_thread() {
+bool Listener::add_thread(void (Listener::*job)()) {
   if (stopping_ || threads_ == kMostConnections) return false;
   try {
-    std::thread(&Listener::work, this).detach();
+    std::thread(job, this).detach();
   } catch (const std::system_error& error) {
     spdlog::warn("cannot start a thread for new connections: {}", error.what());
     return false;
   }
   ++threads_;
-  ++waiting_;
   return true;
 }
 
-/// The thread that accepts a connection serves it, which spares the first request a hand-over.
+void Listener::serve(const Descriptor& connection, std::unique_lock<std::mutex>& lock) {
+  connections_.insert(connection.get());
+  lock.unlock();
+  enable(connection.get(), IPPROTO_TCP, TCP_NODELAY);
+  serve_(connection.get());
+  lock.lock();
+  connections_.erase(connection.get());
+}
+
+/// Serves the oldest slow connection, once it has started a thread for the next.
+void Listener::take_up_slow() {
+  std::unique_lock lock(mutex_);
+  const Descriptor connection = std::move(slow_.front());
+  slow_.pop_front();
+  if (!slow_.empty() && !add_thread(&Listener::take_up_slow)) slow_.clear();
+  if (!stopping_) serve(connection, lock);
+  --threads_;
+  ended_.notify_all();
+}
+
+/// The thread that accepts a request serves it, which spares it a hand-over. Connections that have
+/// none yet are set aside, so that a flood of them holds no request up in the backlog.
 void Listener::work() {
   std::unique_lock lock(mutex_);
   while (!stopping_ && waiting_ <= 2 * kSpareThreads) {
     lock.unlock();
-    const Descriptor connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    Descriptor connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     // Out of descriptors, most likely. Others will close.
     if (connection.get() < 0) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    const bool ready = has_whole_head(connection.get());
     lock.lock();
     if (connection.get() < 0 || stopping_) continue;
-    connections_.insert(connection.get());
-    if (--waiting_ == 0) add_thread();
-    lock.unlock();
-    enable(connection.get(), IPPROTO_TCP, TCP_NODELAY);
-    serve_(connection.get());
-    lock.lock();
-    connections_.erase(connection.get());
+    if (!ready && threads_ + slow_.size() + kSpareThreads < kMostConnections &&
+        (!slow_.empty() || add_thread(&Listener::take_up_slow))) {
+      slow_.push_back(std::move(connection));
+      continue;
+    }
+    if (--waiting_ == 0 && add_thread(&Listener::work)) ++waiting_;
+    serve(connection, lock);
     ++waiting_;
   }
   --waiting_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <set>
@@ -33,8 +34,10 @@ class Listener {
  private:
   static constexpr std::size_t kSpareThreads = 4;
 
-  bool add_thread();
+  bool add_thread(void (Listener::*job)());
   void work();
+  void serve(const Descriptor& connection, std::unique_lock<std::mutex>& lock);
+  void take_up_slow();
 
   Descriptor socket_;
   std::string url_;
@@ -42,6 +45,7 @@ class Listener {
   std::mutex mutex_;
   std::condition_variable ended_;
   std::set<int> connections_;
+  std::deque<Descriptor> slow_;  ///< accepted before their first head was whole; a thread is coming
   std::size_t threads_ = 0;
   std::size_t waiting_ = 0;
   bool stopping_ = false;

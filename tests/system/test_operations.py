@@ -94,6 +94,7 @@ def test_a_full_disk_loses_nothing_and_stops_no_lookup(ndtune):
 
 def test_a_read_only_state_is_still_served(ndtune):
     ndtune.tune(manifest())
+    ndtune.serve().stop()
     before = (ndtune.state / "ndtune.db").read_bytes()
     if os.geteuid() == 0:  # modes bind root only once it has given up these rights
         ndtune.launcher = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]

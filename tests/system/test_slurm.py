@@ -34,7 +34,7 @@ def slurm(ndtune):
         return state.stdout == b"idle\n"
 
     try:
-        eventually(lambda: (folder / "spool/cred_state").exists() or cluster.poll() is not None)
+        eventually(lambda: "slurmd started on" in log.read_text() or cluster.poll() is not None)
         eventually(is_up)
         yield
     finally:
