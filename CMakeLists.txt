@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ndtune VERSION 0.1.0 LANGUAGES C CXX)
+project(ndtune VERSION 0.2.0 LANGUAGES C CXX)
 
 option(NDTUNE_TESTS "Build the tests and benchmarks" OFF)
 set(NDTUNE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -38,7 +38,12 @@ find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 # The sizes of cpp-httplib's structs depend on the flags that its library was built with.
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+# conda-forge describes them to CMake, and Debian only to pkg-config.
+find_package(httplib CONFIG QUIET)
+if(NOT TARGET httplib::httplib)
+  pkg_check_modules(debian_httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+  add_library(httplib::httplib ALIAS PkgConfig::debian_httplib)
+endif()
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 add_library(ndtune_base INTERFACE)

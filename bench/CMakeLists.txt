@@ -10,4 +10,4 @@ add_executable(launch_cost EXCLUDE_FROM_ALL launch_cost.c)
 target_link_libraries(launch_cost PRIVATE ndtune_base OpenCL::OpenCL)
 
 add_executable(bare_handler EXCLUDE_FROM_ALL bare_handler.cpp)
-target_link_libraries(bare_handler PRIVATE PkgConfig::httplib Threads::Threads)
+target_link_libraries(bare_handler PRIVATE httplib::httplib Threads::Threads)

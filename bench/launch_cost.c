@@ -1,5 +1,7 @@
 /* Prints the microseconds that the host spends in one clEnqueueNDRangeKernel of an empty launch,
- * without and with an event: the least of many short batches, which the queue has room for. */
+ * without and with an event: the least of many short batches, which the queue has room for. Each
+ * is followed by the same through the driver's own table, which bypasses any interposer. */
+#include <CL/cl_icd.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -25,22 +27,26 @@ int main(void) {
   const size_t one = 1;
   cl_int status = CL_SUCCESS;
 
+  const cl_icd_dispatch linked = {.clSetKernelArg = clSetKernelArg,
+                                  .clEnqueueNDRangeKernel = clEnqueueNDRangeKernel};
+  const cl_icd_dispatch* ways[2] = {&linked, *(const cl_icd_dispatch**)device};
   for (int with_event = 0; with_event < 2; ++with_event) {
-    double least = 1e9;
+    double least[2] = {1e9, 1e9};
     for (int batch = 0; batch < BATCHES; ++batch) {
+      const int way = batch % 2;
       cl_event events[BATCH];
       const double start = now_us();
       for (int i = 0; i < BATCH; ++i) {
-        status |= clSetKernelArg(kernel, 0, sizeof(cl_mem), (const void*)&buffer);
-        status |= clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL,
-                                         with_event ? &events[i] : NULL);
+        status |= ways[way]->clSetKernelArg(kernel, 0, sizeof(cl_mem), (const void*)&buffer);
+        status |= ways[way]->clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL,
+                                                    with_event ? &events[i] : NULL);
       }
       const double each = (now_us() - start) / BATCH;
-      least = each < least ? each : least;
+      least[way] = each < least[way] ? each : least[way];
       clFinish(queue);
       for (int i = 0; with_event && i < BATCH; ++i) clReleaseEvent(events[i]);
     }
-    printf("%.3f\n", least);
+    printf("%.3f %.3f\n", least[0], least[1]);
   }
   return status != CL_SUCCESS;
 }

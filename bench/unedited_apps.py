@@ -65,11 +65,13 @@ def pass_through() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         runs = [
             call([BUILD / "bench" / "launch_cost"], Path(temporary), i % 2 == 1)[0].split()
-            for i in range(6)
+            for i in range(16)
         ]
-    for column, what in enumerate(["without an event", "with an event"]):
-        alone, through = (min(float(run[column]) for run in runs[i::2]) for i in range(2))
-        print_target(f"us added to a launch of {alone:.2f} us {what}", through - alone, most=1)
+    for column, what in [(0, "without an event"), (2, "with an event")]:
+        alone, through = (sorted(float(run[column]) for run in runs[i::2]) for i in range(2))
+        print(f"- us a launch {what}: {alone} alone, {through} under ndtune run")
+        added = max(float(run[column]) - float(run[column + 1]) for run in runs[1::2])
+        print_target("us added, against direct calls in the same process", added, most=1)
 
 
 def main() -> None:
@@ -96,7 +98,7 @@ def main() -> None:
     gains = {
         name: compare(name, *program)
         for name, program in programs.items()
-        if not arguments.only or name in arguments.only
+        if arguments.only is None or name in arguments.only
     }
     print()
     if "advection" in gains:

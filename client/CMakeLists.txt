@@ -1,5 +1,5 @@
 ndtune_layer(ndtune_remote SOURCES remote/*.cpp USES ndtune_spec)
-target_link_libraries(ndtune_remote PRIVATE PkgConfig::httplib OpenSSL::SSL)
+target_link_libraries(ndtune_remote PRIVATE httplib::httplib OpenSSL::SSL)
 
 ndtune_layer(ndtune_recording SOURCES recording/*.cpp USES ndtune_spec)
 add_subdirectory(interposer)

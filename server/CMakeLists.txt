@@ -10,7 +10,7 @@ list(REMOVE_DUPLICATES kernels)
 ndtune_embed(ndtune_jobs kernels ${PROJECT_SOURCE_DIR}/kernels ${kernels})
 
 ndtune_layer(ndtune_http SOURCES http/*.cpp USES ndtune_jobs)
-target_link_libraries(ndtune_http PRIVATE PkgConfig::httplib)
+target_link_libraries(ndtune_http PRIVATE httplib::httplib)
 ndtune_embed(ndtune_http openapi ${PROJECT_SOURCE_DIR}/schema ${PROJECT_SOURCE_DIR}/schema/openapi.json)
 file(GLOB web CONFIGURE_DEPENDS web/*)
 ndtune_embed(ndtune_http web ${CMAKE_CURRENT_SOURCE_DIR}/web ${web})
