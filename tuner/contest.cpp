@@ -1,5 +1,7 @@
 #include "tuner/contest.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "tuner/search/statistics.h"

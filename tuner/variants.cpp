@@ -1,5 +1,7 @@
 #include "tuner/variants.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "tuner/portability.h"

@@ -1,5 +1,7 @@
 #include "client/interposer/capture.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -107,7 +109,8 @@ void share_out(std::vector<Copy>& copies) {
     copy.kept = std::min(copy.elements, share / copy.element_bytes());
     left -= copy.kept * copy.element_bytes();
   }
-  if ((captured_bytes += kMostBytesPerCapture - left) > kMostBytesPerProcess)
+  captured_bytes += kMostBytesPerCapture - left;
+  if (captured_bytes > kMostBytesPerProcess)
     throw LeftAlone("this run has recorded all that it may; the next run will record it");
 }
 
@@ -123,23 +126,38 @@ void enqueue_reads(const LaunchCall& call, const std::vector<Copy>& copies,
                                       nullptr, nullptr),
             "reading its buffers");
   };
+  const auto new_buffer = [&](cl_mem_flags flags, std::size_t bytes, void* contents) {
+    const auto context = info<cl_context>(calls.clGetCommandQueueInfo, call.queue,
+                                          cl_command_queue_info{CL_QUEUE_CONTEXT});
+    cl_int status = CL_SUCCESS;
+    cl_mem buffer = calls.clCreateBuffer(context, flags, bytes, contents, &status);
+    require(status, "making a buffer");
+    return buffer;
+  };
   barrier(call.wait_count, call.wait_list);
   for (const Copy& copy : copies) {
     const std::string header = npy_header(copy.type, copy.kept);
     const std::span<char> file =
         map_new_file(folder / copy.file(), header.size() + copy.kept * copy.element_bytes());
     std::ranges::copy(header, file.begin());
-    read(copy.buffer, file.subspan(header.size()));
+    const std::span<char> data = file.subspan(header.size());
+    const auto flags =
+        info<cl_mem_flags>(calls.clGetMemObjectInfo, copy.buffer, cl_mem_info{CL_MEM_FLAGS});
+    if ((flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY)) == 0) {
+      read(copy.buffer, data);
+      continue;
+    }
+    const Held<cl_mem> readable(new_buffer(CL_MEM_READ_WRITE, data.size(), nullptr));
+    require(calls.clEnqueueCopyBuffer(call.queue, copy.buffer, readable.get(), 0, 0, data.size(), 0,
+                                      nullptr, nullptr),
+            "copying its buffers");
+    barrier(0, nullptr);
+    read(readable.get(), data);
   }
   barrier(0, nullptr);
 
   char one = 1;
-  cl_int status = CL_SUCCESS;
-  const Held<cl_mem> flag(
-      calls.clCreateBuffer(info<cl_context>(calls.clGetCommandQueueInfo, call.queue,
-                                            cl_command_queue_info{CL_QUEUE_CONTEXT}),
-                           CL_MEM_COPY_HOST_PTR, 1, &one, &status));
-  require(status, "making a buffer");
+  const Held<cl_mem> flag(new_buffer(CL_MEM_COPY_HOST_PTR, 1, &one));
   read(flag.get(), map_new_file(folder / kCompleteFile, 1));
 }
 

@@ -1,5 +1,7 @@
 #include "client/interposer/site.h"
 
+#include <fmt/format.h>
+
 #include <unistd.h>
 
 #include <algorithm>

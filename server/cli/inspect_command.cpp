@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "server/cli/commands.h"
 #include "server/cli/display.h"
 #include "tuner/exchange/t1.h"

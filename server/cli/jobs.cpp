@@ -1,5 +1,7 @@
 #include "server/cli/jobs.h"
 
+#include <fmt/format.h>
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 

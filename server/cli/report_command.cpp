@@ -39,7 +39,9 @@ Json chosen_kernels(Session& session, const Arguments& arguments) {
     const Json overview = session.call({"GET", "/overview", {{"limit", std::to_string(kPage)}}});
     if (overview.at("total") > kPage)
       fail(Fault::too_large, "a report holds at most {} kernels; name one", kPage);
-    for (const Json& kernel : overview.at("kernels")) names.push_back(kernel.at("name"));
+    for (const Json& kernel : overview.at("kernels")) {
+      if (kernel.at("origin") != "captured") names.push_back(kernel.at("name"));
+    }
   }
   Json kernels = Json::array();
   std::size_t results = 0;

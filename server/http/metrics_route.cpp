@@ -1,5 +1,7 @@
 // Prometheus's text format.
 
+#include <fmt/format.h>
+
 #include "server/http/call.h"
 #include "server/store/statistics_rows.h"
 

@@ -166,6 +166,13 @@ std::vector<Registration> Service::maintained_kernels() {
   return kernels;
 }
 
+int Service::erase_captured() {
+  const int erased = catalog_.erase_captured();
+  pool_.retire(Seconds(0));
+  trim_cache(pool_.setup().cache, 0);
+  return erased;
+}
+
 void Service::tidy() {
   database_.write([](Sql& sql) { prune_jobs(sql, now()); }, Durability::buffered);
   trim_cache(pool_.setup().cache, kCacheBytes);

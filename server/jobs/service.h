@@ -48,6 +48,9 @@ class Service {
   /// Empty unless this is a daemon.
   std::vector<std::int64_t> queue_outdated(const std::string& name);
   [[nodiscard]] Inventory inventory() const;
+  /// Erases the recorded kernels, and all compiled code, since a cache does not tell whose it is.
+  /// Returns how many there were.
+  int erase_captured();
 
   Database& database() { return database_; }
   Catalog& catalog() { return catalog_; }

@@ -1,5 +1,7 @@
 #include "server/store/kernel_rows.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace ndtune {

@@ -73,10 +73,19 @@ def test_recorded_data_is_private_and_one_command_erases_it(ndtune):
         assert daemon.request("GET", path, token=False)[0] == 401
     assert daemon.get("/results")["kernels"] == []
 
+    assert name not in ndtune.run("report").stdout
+
     assert "forgot 1" in ndtune.run("forget").stdout
     assert sample not in state_bytes(ndtune)
     assert b"south" not in state_bytes(ndtune)
+    assert b"advect" not in state_bytes(ndtune)
     assert daemon.get("/kernels") == []
+
+
+def test_a_buffer_that_the_host_may_not_read_is_recorded(ndtune):
+    _, _, table = interposed(ndtune, sys.executable, APPS / "closed_buffer.py")
+    assert [row["kernel"] for row in table] == ["twice"]
+    assert np.arange(700, 800, dtype=np.int32).tobytes() in state_bytes(ndtune)
 
 
 def test_an_app_that_opens_the_loader_itself_is_seen(ndtune):

@@ -52,6 +52,12 @@ TEST(Rewriter, FindsGroupsBehindHelpersMacrosAndOptions) {
   expect_found("#define NAME(x) x\nint NAME(f)(int a) { return get_local_id(0); }", "f(1);");
   expect_found("#define g f\nint g(int a) { return get_local_id(0); }", "f(1);");
   expect_found("#define HEAD int f()\nHEAD { return get_local_id(0); }", "f();");
+  expect_found("#ifndef A\nint f()\n#else\nint g()\n#endif\n{ return get_local_id(0); }", "f();");
+  expect_found(
+      "#define HEAD int f()\n#ifndef A\nHEAD\n#else\nint g()\n#endif\n{ get_local_id(0); }",
+      "f();");
+  expect_found("int f() __attribute((const)) { return get_local_id(0); }", "f();");
+  expect_found("int f() _Pragma(\"x\") { return get_local_id(0); }", "f();");
   expect_found("int f() <% return get_local_id(0); %>", "f();");
   expect_found("", "#if 0\nget_local_id(0);\n#endif");
   expect_found("", "get_loc\\\nal_id(0);");
@@ -72,6 +78,13 @@ TEST(Rewriter, LeavesWhatItCannotRead) {
   EXPECT_EQ(plain_kernel(std::string(kPlain) + "kernel void outer(global float* o) { k(o, 1); }")
                 .rewriting.refusal,
             "another kernel calls it");
+  for (const char* head :
+       {"#define ARGS global float* out, uint n\nkernel void k(ARGS)",
+        "#define TWO(a, b) global float* a, uint b\nkernel void k(TWO(out, n))"}) {
+    EXPECT_EQ(rewrite_kernel(plain_kernel().manifest, std::string(head) + "{ get_global_id(0); }")
+                  .refusal,
+              "a macro writes its parameters");
+  }
   EXPECT_THAT(refusal("", "", R"({"rewrite": false})"), HasSubstr("manifest"));
   EXPECT_THAT(refusal("", "", R"({"params": {"W": [1, 2]}, "global": ["n / W"]})"),
               HasSubstr("own params"));
@@ -82,6 +95,13 @@ TEST(Rewriter, IsNotPutOffByWhatTheKernelNeverReaches) {
                     "kernel void other(local int* t) { barrier(0); f(); }",
                     "// barrier(0)\nint other = max(n, 1u), k = other;"),
             "");
+  EXPECT_EQ(refusal("struct S { float k; };", "struct S s; s.k = 1;"), "");
+}
+
+TEST(Rewriter, KeepsWhatItInsertsApartFromTheSourcesWords) {
+  const Kernel kernel =
+      plain_kernel(std::string(kPlain) + "kernel void other(global int*a){a[0]=1;}");
+  EXPECT_THAT(kernel.rewriting.code, HasSubstr("{ NDTUNE_AS_WRITTEN a[0]"));
 }
 
 RC_GTEST_PROP(Rewriter, TakesAnyText, ()) {

@@ -4,6 +4,7 @@
 
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
+#include "tuner/spec/npy.h"
 
 namespace ndtune {
 namespace {
@@ -20,13 +21,9 @@ ElementType read_type(const Field& field) {
 
 /// Adds raw scalars to the manifest's files as a `.npy` file, and returns its name.
 std::string add_file(T1Context& context, ElementType type, std::string_view scalars) {
-  std::string header =
-      fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({},), }}",
-                  type.scalar_bytes == 1 ? '|' : '<', static_cast<char>(type.kind),
-                  type.scalar_bytes, std::ssize(scalars) / type.scalar_bytes);
-  header.resize(117, ' ');
-  std::string file("\x93NUMPY\x01\x00\x76\x00", 10);
-  file.append(header).append("\n").append(scalars);
+  const std::string file =
+      npy_header(type, scalars.size() / static_cast<std::size_t>(type.scalar_bytes))
+          .append(scalars);
   Json& files = context.manifest["files"];
   std::string name = fmt::format("data{}.npy", files.size());
   files[name] = {{"base64", to_base64(file)}};

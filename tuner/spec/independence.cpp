@@ -97,13 +97,12 @@ class Uses {
     for (const Outline::Macro& macro : outline.macros)
       add(tokens[macro.name].text, macro.name + 1, macro.end, true);
     for (const Outline::Function& function : outline.functions) {
-      // Behind a macro's name may stand a function of any name.
+      // Behind a macro's name, or a compiler's word such as _Pragma, may stand any function.
       const std::string& name = tokens[function.name].text;
-      if (macros.contains(name)) {
+      if (macros.contains(name) || (name.starts_with('_') && !function.is_kernel)) {
         add(kTopLevel, function.name, function.end, true);
-      } else {
-        add(name, function.name + 1, function.end, false);
       }
+      if (!macros.contains(name)) add(name, function.name + 1, function.end, false);
     }
     for (const std::size_t i : outline.loose) add(kTopLevel, i, i + 1, true);
   }
@@ -119,14 +118,15 @@ class Uses {
     std::size_t macro_until = in_macro ? end : 0;
     for (std::size_t i = first; i < end; ++i) {
       const Token& token = tokens_[i];
-      const std::string& next = tokens_[std::min(i + 1, tokens_.size() - 1)].text;
+      const Token& after = tokens_[std::min(i + 1, tokens_.size() - 1)];
+      const std::string& next = after.text;
       if (token.text == "#" && next == "#") used.insert(kPaste);
       if (token.kind != Token::Kind::identifier) continue;
       if (i >= macro_until && next == "(" && applying_.contains(token.text))
         macro_until = closing_bracket(tokens_, i);
       if (!kernels_.contains(token.text)) {
         used.insert(token.text);
-      } else if (next == "(" || i < macro_until) {
+      } else if (next == "(" || (i < macro_until && (next != ";" || after.starts_line))) {
         used.insert({token.text, kKernelCall});
         called_kernels.insert(token.text);
       }
@@ -165,7 +165,7 @@ Independence::Independence(const std::vector<Token>& tokens, const Outline& outl
   if (!outline.balanced) {
     objection = fmt::format("it {}: a macro or a branch of an #if leaves a bracket open", kOpaque);
   } else if (!defined) {
-    objection = fmt::format("it {}: a macro defines it", kOpaque);
+    objection = fmt::format("it {}: a macro or an #if writes its head", kOpaque);
   } else if (uses.called_kernels.contains(entry)) {
     objection = "another kernel calls it";
   }

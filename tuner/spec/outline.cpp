@@ -65,7 +65,10 @@ class TopLevel {
   /// Returns the last token that it has dealt with.
   std::size_t step(std::size_t i) {
     const std::string& word = tokens_[i].text;
-    if (starts_directive(tokens_[i])) return end_of_line(tokens_, i) - 1;
+    if (starts_directive(tokens_[i])) {
+      function_.close = 0;  // an #if may put another head before the body
+      return end_of_line(tokens_, i) - 1;
+    }
     if (word == "__attribute__") return closing_bracket(tokens_, i);
     const bool opens = word == "(" || word == "{" || word == "[";
     const std::size_t last = opens ? std::min(closing_bracket(tokens_, i), tokens_.size() - 1) : i;

@@ -1,5 +1,7 @@
 #include "tuner/spec/rewriter.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
@@ -89,9 +91,22 @@ class Rewriter {
     edits_.emplace(tokens_[i].begin, Edit{tokens_[i].end, std::move(text)});
   }
 
+  [[nodiscard]] bool has_macro_for_a_parameter(const Function& kernel) const {
+    std::set<std::string_view> ends;
+    for (std::size_t i = kernel.name + 2; i < kernel.close; ++i) {
+      const std::size_t last = word(i + 1) == "(" ? closing_bracket(tokens_, i) : i;
+      if (last + 1 == kernel.close || word(last + 1) == ",") ends.insert(word(i));
+      i = last;
+    }
+    return std::ranges::any_of(outline_.macros, [&](const Outline::Macro& macro) {
+      return ends.contains(word(macro.name));
+    });
+  }
+
   [[nodiscard]] std::string refusal() const {
     if (!independence_.objection.empty()) return independence_.objection;
-    if (!independence_.askers.contains(entry_)) return "it never asks for its global id";
+    if (!independence_.askers.contains(entry_))
+      return "neither it nor a plainly written helper asks for its global id";
     for (std::size_t i = 1; i < tokens_.size(); ++i) {
       const std::string& name = word(i);
       if (name.starts_with("ndtune_")) return "it has a name that begins with ndtune_";
@@ -105,6 +120,7 @@ class Rewriter {
       if (!is_entry(function)) continue;
       const auto head = std::span(tokens_).subspan(function.name, function.body - function.name);
       if (std::ranges::any_of(head, starts_directive)) return "its parameters depend on an #if";
+      if (has_macro_for_a_parameter(function)) return "a macro writes its parameters";
       if (++definitions > kMostDefinitions) return "it has too many definitions";
     }
     return "";
@@ -119,7 +135,7 @@ class Rewriter {
       if (is_entry(function)) {
         wrap(function);
       } else if (function.is_kernel && function.is_definition()) {
-        insert_after(function.body, " NDTUNE_AS_WRITTEN");
+        insert_after(function.body, " NDTUNE_AS_WRITTEN ");
       }
     }
     for (std::size_t i = 0; i < tokens_.size(); ++i) {

@@ -1,5 +1,7 @@
 #include "tuner/spec/turn_loops.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
