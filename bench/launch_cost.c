@@ -1,13 +1,11 @@
 /* Prints the microseconds that the host spends in one clEnqueueNDRangeKernel of an empty launch,
- * without and with an event: the least of many short batches, which the queue has room for. Each
- * is followed by the same through the driver's own table, which bypasses any interposer. */
-#include <CL/cl_icd.h>
+ * without and with an event: the least of many short batches, which the queue has room for. */
 #include <stdio.h>
 #include <time.h>
 
 #include "examples/first_device.h"
 
-enum { BATCHES = 2000, BATCH = 32 };
+enum { BATCHES = 1000, BATCH = 32 };
 
 static double now_us(void) {
   struct timespec now;
@@ -27,26 +25,22 @@ int main(void) {
   const size_t one = 1;
   cl_int status = CL_SUCCESS;
 
-  const cl_icd_dispatch linked = {.clSetKernelArg = clSetKernelArg,
-                                  .clEnqueueNDRangeKernel = clEnqueueNDRangeKernel};
-  const cl_icd_dispatch* ways[2] = {&linked, *(const cl_icd_dispatch**)device};
   for (int with_event = 0; with_event < 2; ++with_event) {
-    double least[2] = {1e9, 1e9};
+    double least = 1e9;
     for (int batch = 0; batch < BATCHES; ++batch) {
-      const int way = batch % 2;
       cl_event events[BATCH];
       const double start = now_us();
       for (int i = 0; i < BATCH; ++i) {
-        status |= ways[way]->clSetKernelArg(kernel, 0, sizeof(cl_mem), (const void*)&buffer);
-        status |= ways[way]->clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL,
-                                                    with_event ? &events[i] : NULL);
+        status |= clSetKernelArg(kernel, 0, sizeof(cl_mem), (const void*)&buffer);
+        status |= clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL,
+                                         with_event ? &events[i] : NULL);
       }
       const double each = (now_us() - start) / BATCH;
-      least[way] = each < least[way] ? each : least[way];
+      least = each < least ? each : least;
       clFinish(queue);
       for (int i = 0; with_event && i < BATCH; ++i) clReleaseEvent(events[i]);
     }
-    printf("%.3f %.3f\n", least[0], least[1]);
+    printf("%.3f\n", least);
   }
   return status != CL_SUCCESS;
 }

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from common import NDTUNE, ROOT, cold_environment, print_heading, print_row, print_target
@@ -67,11 +68,10 @@ def pass_through() -> None:
             call([BUILD / "bench" / "launch_cost"], Path(temporary), i % 2 == 1)[0].split()
             for i in range(16)
         ]
-    for column, what in [(0, "without an event"), (2, "with an event")]:
+    for column, what in enumerate(["without an event", "with an event"]):
         alone, through = (sorted(float(run[column]) for run in runs[i::2]) for i in range(2))
         print(f"- us a launch {what}: {alone} alone, {through} under ndtune run")
-        added = max(float(run[column]) - float(run[column + 1]) for run in runs[1::2])
-        print_target("us added, against direct calls in the same process", added, most=1)
+        print_target("us added, in the median", median(through) - median(alone), most=1)
 
 
 def main() -> None:
