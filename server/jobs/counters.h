@@ -21,7 +21,7 @@ struct Counters {
   /// `match` is empty for a lookup that got an error.
   void count_lookup(std::optional<Answer::Match> match, std::chrono::nanoseconds time) {
     ++lookups[match ? static_cast<std::size_t>(*match) : lookups.size() - 1];
-    const auto bucket = std::ranges::lower_bound(kLatencyUs, (time.count() + 999) / 1000);
+    const auto* const bucket = std::ranges::lower_bound(kLatencyUs, (time.count() + 999) / 1000);
     ++latency[static_cast<std::size_t>(bucket - kLatencyUs.begin())];
     latency_ns += static_cast<std::uint64_t>(time.count());
   }

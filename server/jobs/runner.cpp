@@ -117,6 +117,19 @@ void yield_to_other_nodes(const Workshop& workshop, const Job& job, const Result
   }
 }
 
+void log_winners(const Job& job, const Manifest& manifest, const std::string& size_text,
+                 const Result& result) {
+  const Finalist& winner = result.finalists.front();
+  spdlog::info("job {}: {} at {} on {}: {} takes {:.4g} us, the default {:.4g} us{}{}", job.id,
+               manifest.name, size_text, job.device,
+               describe_config(write_config(winner.config, manifest)), winner.time_us,
+               result.default_time_us, result.warning.empty() ? "" : "; ", result.warning);
+  if (!result.rewritten.wins) return;
+  const Finalist& variant = result.rewritten.finalists.front();
+  spdlog::info("job {}: rewritten, {} takes {:.4g} us", job.id,
+               describe_config(write_config(variant.config, manifest)), variant.time_us);
+}
+
 }  // namespace
 
 void run_job(const Workshop& workshop, const Instance& instance, Job& job,
@@ -170,15 +183,7 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
     });
     if (!result || result->finalists.empty()) continue;
     if (workshop.upstream != nullptr) workshop.upstream->wake();
-    const Finalist& winner = result->finalists.front();
-    spdlog::info("job {}: {} at {} on {}: {} takes {:.4g} us, the default {:.4g} us{}{}", job.id,
-                 manifest.name, size_text, job.device,
-                 describe_config(write_config(winner.config, manifest)), winner.time_us,
-                 result->default_time_us, result->warning.empty() ? "" : "; ", result->warning);
-    if (!result->rewritten.wins) continue;
-    const Finalist& variant = result->rewritten.finalists.front();
-    spdlog::info("job {}: rewritten, {} takes {:.4g} us", job.id,
-                 describe_config(write_config(variant.config, manifest)), variant.time_us);
+    log_winners(job, manifest, size_text, *result);
   }
 }
 

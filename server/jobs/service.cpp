@@ -197,7 +197,7 @@ void Service::keep_current(const std::stop_token& stop) {
       const std::vector<Registration> kernels = maintained_kernels();
       unplanned.assign(kernels.begin(), kernels.end());
     }
-    for (; !unplanned.empty() && planner_->has_room() && !stop.stop_requested();
+    for (; !unplanned.empty() && planner_ && planner_->has_room() && !stop.stop_requested();
          unplanned.pop_front())
       attempt("queueing", [&] { queue_outdated(unplanned.front().name); });
     if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
