@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "server/cli/session.h"
+#include "server/store/kernel_rows.h"
 #include "tuner/exchange/reports.h"
 
 namespace ndtune {
@@ -39,7 +40,7 @@ class Exporter {
       names_ = {arguments.kernel};
     } else {
       for (const Json& kernel : session_.call({"GET", "/kernels"})) {
-        if (!is_private(kernel.at("origin").get<std::string>()))
+        if (kernel.at("origin") != origin_name(Origin::captured))
           names_.push_back(kernel.at("name"));
       }
     }

@@ -60,7 +60,7 @@ bool Upstream::claim(const Kernel& kernel, const Device& device, const Size& siz
                      const std::stop_token& stop) {
   if (const std::scoped_lock lock(mutex_); away_ || stop.stop_requested()) return true;
   for (const Registration& registration : catalog_.registrations()) {
-    if (registration.version == kernel.version && is_private(origin_name(registration.origin)))
+    if (registration.version == kernel.version && registration.origin == Origin::captured)
       return true;
   }
   const Json body = {
@@ -144,7 +144,7 @@ std::string Upstream::exchange(const Device& device, Model& model) {
   for (const Registration& registration : catalog_.registrations()) {
     const std::string& version = registration.version;
     const std::pair stamps(stamp_of(ours, version), stamp_of(model.theirs, version));
-    if (is_private(origin_name(registration.origin)) || model.level[version] == stamps) continue;
+    if (registration.origin == Origin::captured || model.level[version] == stamps) continue;
     try {
       const auto kernel = catalog_.version(version);
       const auto theirs = stamps.second != 0 ? pull(*kernel, device) : std::map<Size, Result>{};

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "server/store/kernel_rows.h"
+#include "server/store/result_rows.h"
 #include "server/store/trial_rows.h"
 #include "tuner/spec/settings.h"
 
@@ -14,10 +15,6 @@ namespace {
 constexpr std::int64_t kMostTrials = 4096;
 constexpr std::int64_t kMostHistory = 1000;
 constexpr std::string_view kSlot = "version = ?1 AND device = ?2 AND size = ?3";
-
-Result result_column(const SQLite::Statement& row, int column, const Manifest& manifest) {
-  return read_result(Field(json_column(row, column), "a stored result"), manifest);
-}
 
 /// A statement about one version, device and size that is prepared once for many.
 class SlotStatement {

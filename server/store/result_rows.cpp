@@ -6,15 +6,6 @@
 namespace ndtune {
 namespace {
 
-Result result_column(const SQLite::Statement& row, int column, const Subject& subject) {
-  try {
-    return read_result(Field(json_column(row, column), "it"), subject.kernel.manifest);
-  } catch (const std::exception& error) {
-    throw std::runtime_error(fmt::format("a stored result of {} is damaged ({}); restore a backup",
-                                         subject.kernel.manifest.name, error.what()));
-  }
-}
-
 std::vector<std::string> first_column(SQLite::Statement row) {
   std::vector<std::string> texts;
   while (row.executeStep()) texts.push_back(row.getColumn(0).getString());
@@ -29,7 +20,7 @@ class Slot {
     if (auto row =
             query("SELECT result, entry FROM best WHERE version = ? AND device = ? AND size = ?");
         row.executeStep()) {
-      current = result_column(row, 0, subject);
+      current = result_column(row, 0, subject.kernel.manifest);
       entry = row.getColumn(1).getInt64();
     }
   }
@@ -85,6 +76,15 @@ std::optional<Config> winning_variant(const Result& result) {
 
 }  // namespace
 
+Result result_column(const SQLite::Statement& row, int column, const Manifest& manifest) {
+  try {
+    return read_result(Field(json_column(row, column), "it"), manifest);
+  } catch (const std::exception& error) {
+    throw std::runtime_error(fmt::format("a stored result of {} is damaged ({}); restore a backup",
+                                         manifest.name, error.what()));
+  }
+}
+
 std::optional<Result> load_result(Sql& sql, const Subject& subject, const Size& size) {
   return Slot(sql, subject, size).current;
 }
@@ -105,7 +105,7 @@ void visit_results_with_faults(Sql& sql, const Subject& subject,
     SELECT result FROM best INDEXED BY best_with_faults WHERE version = ? AND device = ?
       AND (result ->> 'unportable' != '[]' OR result ->> 'default_fails'))",
                     subject.kernel.version, subject.device);
-  while (row.executeStep()) visit(result_column(row, 0, subject));
+  while (row.executeStep()) visit(result_column(row, 0, subject.kernel.manifest));
 }
 
 std::vector<std::string> sizes_older_than(Sql& sql, const std::string& version,
@@ -154,7 +154,7 @@ std::vector<HistoryEntry> load_history(Sql& sql, const Subject& subject,
   while (row.executeStep()) {
     entries.push_back({row.getColumn(0).getInt64(), row.getColumn(1).getString(),
                        Timestamp(std::chrono::seconds(row.getColumn(2).getInt64())),
-                       result_column(row, 3, subject)});
+                       result_column(row, 3, subject.kernel.manifest)});
   }
   return entries;
 }
@@ -177,7 +177,7 @@ void roll_back(Sql& sql, const Subject& subject, const Size& size, std::optional
       to.value_or(slot.entry));
   if (!row.executeStep())
     slot.missing(to ? fmt::format("no verified history entry {}", *to) : "no earlier winner");
-  Result result = result_column(row, 1, subject);
+  Result result = result_column(row, 1, subject.kernel.manifest);
   result.pinned = true;  // or the next retune would undo this
   slot.entry = row.getColumn(0).getInt64();
   slot.log("rolled_back", result);

@@ -25,6 +25,9 @@ struct HistoryEntry {
   Result result;
 };
 
+/// Throws, with advice, if the stored result is damaged.
+Result result_column(const SQLite::Statement& row, int column, const Manifest& manifest);
+
 std::optional<Result> load_result(Sql& sql, const Subject& subject, const Size& size);
 /// The values of every size that has a result, one size after another.
 std::vector<std::int64_t> load_sizes(Sql& sql, const Subject& subject);

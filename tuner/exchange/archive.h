@@ -37,9 +37,6 @@ struct Dossier {
   std::vector<Record> records = {};
 };
 
-/// Whether kernels of this origin leave the host only when they are asked for by name.
-inline bool is_private(std::string_view origin) { return origin == "captured"; }
-
 /// The stored kernel of a version, or null.
 using KnownKernels = std::function<std::shared_ptr<const Kernel>(const std::string& version)>;
 

@@ -9,7 +9,8 @@ namespace {
 
 class Builder : public nlohmann::json_sax<Json> {
  public:
-  Builder(const JsonStream& stream, const std::istream& input) : stream_(stream), input_(input) {}
+  Builder(const JsonStream& stream, const std::istream& input)
+      : stream_(stream), rules_{stream.origin}, input_(input) {}
 
   Json take_head() { return std::move(head_); }
 
@@ -41,15 +42,10 @@ class Builder : public nlohmann::json_sax<Json> {
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const Json::exception& error) override {
     if (input_.eof() && is_long_ && member_ == stream_.open_member) return false;
-    const std::string_view message = error.what();
-    fail("{}: not valid UTF-8 JSON: {}", stream_.origin,
-         message.substr(message.find("] ") + 2, 300));
+    rules_.reject_syntax(error);
   }
 
  private:
-  static constexpr std::size_t kDeepest = 32;
-  static constexpr std::size_t kMostKeys = 1024;
-
   [[nodiscard]] bool between_pieces() const { return is_long_ && open_.size() == 2; }
 
   Json& place(Json value) {
@@ -63,12 +59,9 @@ class Builder : public nlohmann::json_sax<Json> {
     }
     if (open_.back()->is_array()) return open_.back()->emplace_back(std::move(value));
     auto& object = open_.back()->get_ref<Json::object_t&>();
-    if (object.size() == kMostKeys)
-      fail(Fault::too_large, "{}: an object has more than {} keys", stream_.origin, kMostKeys);
     if (object.size() == object.capacity()) grow(object);
     const auto [member, fresh] = object.emplace(key_, std::move(value));
-    if (!fresh)
-      fail("{}: the key {} appears twice in one object; keep one", stream_.origin, quote(key_));
+    rules_.check_key(key_, !fresh, object.size());
     return member->second;
   }
 
@@ -81,9 +74,7 @@ class Builder : public nlohmann::json_sax<Json> {
   }
 
   bool add(Json value) {
-    if (open_.size() == kDeepest)
-      fail(Fault::too_large, "{}: JSON is nested more than {} levels deep", stream_.origin,
-           kDeepest);
+    if (value.is_structured()) rules_.check_depth(open_.size());
     open_.push_back(&place(std::move(value)));
     if (++values_ > stream_.most_values) {
       fail(Fault::too_large, "{}: {} has an entry with more than {} values; split it",
@@ -102,6 +93,7 @@ class Builder : public nlohmann::json_sax<Json> {
   }
 
   const JsonStream& stream_;
+  JsonRules rules_;
   const std::istream& input_;
   Json head_;
   Json piece_;

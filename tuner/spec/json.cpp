@@ -13,7 +13,7 @@ namespace {
 class ShapeCheck : public nlohmann::json_sax<Json> {
  public:
   ShapeCheck(std::string_view origin, std::size_t most_values)
-      : origin_(origin), most_values_(most_values) {}
+      : rules_{origin}, most_values_(most_values) {}
 
   bool null() override { return count(); }
   bool boolean(bool /*value*/) override { return count(); }
@@ -28,35 +28,25 @@ class ShapeCheck : public nlohmann::json_sax<Json> {
   bool end_array() override { return leave(); }
 
   bool key(string_t& name) override {
-    if (!keys_.back().insert(name).second) {
-      fail("{}: the key {} appears twice in one object; keep one", origin_, quote(name));
-    }
-    if (keys_.back().size() > kMostKeys) {
-      fail(Fault::too_large, "{}: an object has more than {} keys", origin_, kMostKeys);
-    }
+    const bool fresh = keys_.back().insert(name).second;
+    rules_.check_key(name, !fresh, keys_.back().size());
     return true;
   }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const Json::exception& error) override {
-    const std::string_view message = error.what();
-    fail("{}: not valid UTF-8 JSON: {}", origin_, message.substr(message.find("] ") + 2, 300));
+    rules_.reject_syntax(error);
   }
 
  private:
-  static constexpr std::size_t kDeepest = 32;
-  static constexpr std::size_t kMostKeys = 1024;
-
   bool count() {
     if (++values_ > most_values_)
-      fail(Fault::too_large, "{}: there are more than {} values", origin_, most_values_);
+      fail(Fault::too_large, "{}: there are more than {} values", rules_.origin, most_values_);
     return true;
   }
 
   bool enter() {
-    if (keys_.size() == kDeepest) {
-      fail(Fault::too_large, "{}: JSON is nested more than {} levels deep", origin_, kDeepest);
-    }
+    rules_.check_depth(keys_.size());
     keys_.emplace_back();
     return count();
   }
@@ -65,13 +55,31 @@ class ShapeCheck : public nlohmann::json_sax<Json> {
     return true;
   }
 
-  std::string_view origin_;
+  JsonRules rules_;
   std::size_t most_values_;
   std::size_t values_ = 0;
   std::vector<std::set<std::string>> keys_;
 };
 
 }  // namespace
+
+void JsonRules::check_depth(std::size_t depth) const {
+  constexpr std::size_t kDeepest = 32;
+  if (depth >= kDeepest)
+    fail(Fault::too_large, "{}: JSON is nested more than {} levels deep", origin, kDeepest);
+}
+
+void JsonRules::check_key(std::string_view name, bool repeated, std::size_t keys) const {
+  constexpr std::size_t kMostKeys = 1024;
+  if (repeated) fail("{}: the key {} appears twice in one object; keep one", origin, quote(name));
+  if (keys > kMostKeys)
+    fail(Fault::too_large, "{}: an object has more than {} keys", origin, kMostKeys);
+}
+
+void JsonRules::reject_syntax(const Json::exception& error) const {
+  const std::string_view message = error.what();
+  fail("{}: not valid UTF-8 JSON: {}", origin, message.substr(message.find("] ") + 2, 300));
+}
 
 Json parse_json(std::string_view text, std::string_view origin, std::size_t most_values) {
   ShapeCheck check(origin, most_values);

@@ -16,8 +16,18 @@ namespace ndtune {
 /// Keeps the order of keys, because the order of params and size variables is the user's.
 using Json = nlohmann::ordered_json;
 
-/// Parses JSON that may hold comments and a BOM. Throws InputError, naming `origin`, for bad
-/// syntax, a repeated key, more than 32 levels or more than 1024 keys in one object.
+/// What every reader of JSON refuses. Each check throws InputError, naming `origin`.
+struct JsonRules {
+  std::string_view origin;
+
+  /// For an object or array inside `depth` others.
+  void check_depth(std::size_t depth) const;
+  /// For a key whose object now has `keys` distinct ones.
+  void check_key(std::string_view name, bool repeated, std::size_t keys) const;
+  [[noreturn]] void reject_syntax(const Json::exception& error) const;
+};
+
+/// Parses JSON that may hold comments and a BOM, under `JsonRules`.
 Json parse_json(std::string_view text, std::string_view origin, std::size_t most_values = SIZE_MAX);
 
 /// Never throws on invalid UTF-8, which build logs hold.
