@@ -1,13 +1,13 @@
 """Prints the seconds that a bare loop takes to launch its share of FOLDER/configs.json once each.
 
-It builds each program once, and checks and times nothing.
+It opens the device and builds each program once, and checks and times nothing. Starting Python is
+not counted.
 
 Usage: compile_floor.py PROBLEM FOLDER SHARE SHARES
 """
 
 import json
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -23,9 +23,8 @@ def main() -> None:
         configs = [c for c in configs if json.dumps(c["params"]) in programs[share::shares]]
     else:
         configs = configs[share::shares]
-    with tempfile.TemporaryDirectory() as scratch:
-        referee = Referee(next(p for p in PROBLEMS if p.name == sys.argv[1]), "cpu", Path(scratch))
     start = time.perf_counter()
+    referee = Referee(next(p for p in PROBLEMS if p.name == sys.argv[1]), "cpu")
     for config in configs:
         referee.launcher(config)()
         referee.queue.finish()

@@ -87,7 +87,7 @@ def beside_import(folder: Path, port: int, shape: dict[str, int]) -> float:
     """The import is of newer results for the very kernel that is looked up."""
     with (folder / "newer.json").open("w") as out:
         write_export(out, **shape | {"kernels": min(shape["kernels"], 100)})
-    command = [NDTUNE, "import", folder / "newer.json", "--state", folder / "state"]
+    command = [NDTUNE, "import", str(folder / "newer.json"), "--state", str(folder / "state")]
     waits = []
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as importing:
         while importing.poll() is None:
@@ -103,7 +103,7 @@ def race(folder: Path, port: int, shape: dict[str, int]) -> None:
         (folder / name).write_text(
             SCRIPT % (shape | {"devices": devices, "off": off, "lines": lines})
         )
-    command = [Path(NDTUNE).parent / "bench" / "bare_handler", str(len(ask(port)[0]))]
+    command = [str(Path(NDTUNE).parent / "bench" / "bare_handler"), str(len(ask(port)[0]))]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as bare:
         bare_port = int(next(iter(bare.stdout or ())))
         cases = {

@@ -70,7 +70,7 @@ def compare(queue: Any, manifest: Any, source: str, answers: list[Any]) -> list[
     values = [host_value(arg, size) for arg in manifest["args"]]
     args = [upload(queue, value) if value.ndim else value for value in values]
     output = max(i for i, value in enumerate(values) if value.ndim)
-    plain = {"options": "", "launches": [{"global": list(size.values()), "local": None}]}
+    plain: Any = {"options": "", "launches": [{"global": list(size.values()), "local": None}]}
     launches, outputs = [], []
     for answer in [plain, *answers]:
         program = cl.Program(queue.context, answer.get("code", source)).build(answer["options"])

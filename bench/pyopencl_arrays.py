@@ -6,6 +6,7 @@ Usage: pyopencl_arrays.py gpu|cpu COUNT STEPS [clblast]
 import ctypes
 import hashlib
 import sys
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -21,7 +22,8 @@ x, y = (cl.array.to_device(queue, random.random(count, dtype=np.float32)) for _ 
 if sys.argv[4:] == ["clblast"]:
     blas = ctypes.CDLL("libclblast.so.1")
     whole = [ctypes.c_size_t(0), ctypes.c_size_t(1)]
-    xs, ys = ([ctypes.c_void_p(array.base_data.int_ptr), *whole] for array in (x, y))
+    buffers: list[Any] = [x.base_data, y.base_data]
+    xs, ys = ([ctypes.c_void_p(buffer.int_ptr), *whole] for buffer in buffers)
     n, half = ctypes.c_size_t(count), ctypes.c_float(0.5)
     on = [ctypes.byref(ctypes.c_void_p(queue.int_ptr)), None]
     for _ in range(steps):

@@ -22,18 +22,22 @@ def random_fill(count: int, argument: int) -> Any:
 
 
 class Referee:
-    def __init__(self, problem: Problem, kind: str, folder: Path) -> None:
+    def __init__(self, problem: Problem, kind: str) -> None:
         self.problem = problem
         self.programs: dict[str, Any] = {}
         self.n = problem.sizes[kind]
         self.queue = profiling_queue(kind)
-        arrays = [random_fill(self.n**problem.dimensions, i) for i in range(problem.inputs + 1)]
-        self.buffers = [upload(self.queue, array) for array in arrays]
-        defaults = {name: values[0] for name, values in problem.params.items()}
+        count = self.n**problem.dimensions
+        self.arrays = [random_fill(count, i) for i in range(problem.inputs + 1)]
+        self.buffers = [upload(self.queue, array) for array in self.arrays]
+
+    def save_data(self, folder: Path) -> None:
+        """Writes the inputs, and the output of the default configuration."""
+        defaults = {name: values[0] for name, values in self.problem.params.items()}
         self.launcher({"params": defaults, "local": None})()
-        cl.enqueue_copy(self.queue, arrays[-1], self.buffers[-1])
-        for i, array in enumerate(arrays):
-            np.save(folder / ("result.npy" if i == problem.inputs else f"in{i}.npy"), array)
+        cl.enqueue_copy(self.queue, self.arrays[-1], self.buffers[-1])
+        for i, array in enumerate(self.arrays):
+            np.save(folder / ("result.npy" if i == self.problem.inputs else f"in{i}.npy"), array)
 
     def launcher(self, config: Any) -> Launch:
         problem, params = self.problem, config["params"]

@@ -34,7 +34,7 @@ STRATEGIES = {"exhaustive": "brute_force", "search": "dual_annealing"}
 class Run:
     wall: float
     ranked: list[Any]  # configurations, best first
-    trials: int
+    tried: list[Any]
     inner: float = 0  # Kernel Tuner's time without starting Python and loading data
     choosing: float = 0  # the share of the wall time for which the device awaited our search
     floor: float = 0  # see compile_floor
@@ -49,7 +49,8 @@ def run_ndtune(folder: Path, kind: str, *options: str) -> Run:
     pick = {"params": answer["params"], "local": answer["launches"][0]["local"]}
     with closing(sqlite3.connect(fresh / "state" / "ndtune.db")) as database:
         (choosing,) = database.execute("SELECT choosing FROM jobs").fetchone()
-    return Run(wall, [pick], sum(answer["trials"].values()), choosing=choosing / wall)
+        tried = [json.loads(row[0]) for row in database.execute("SELECT config FROM trials")]
+    return Run(wall, [pick], tried, choosing=choosing / wall)
 
 
 def run_peer(folder: Path, problem: Problem, kind: str, mode: str, strategy: str) -> Run:
@@ -58,7 +59,7 @@ def run_peer(folder: Path, problem: Problem, kind: str, mode: str, strategy: str
     env = cold_environment(Path(tempfile.mkdtemp(dir=folder)))
     found, wall = timed_json(script + arguments, env)
     distinct = {json.dumps(config) for config in found["ranked"]}
-    return Run(wall, found["ranked"], len(distinct), found["seconds"])
+    return Run(wall, found["ranked"], list(map(json.loads, distinct)), found["seconds"])
 
 
 def compile_floor(folder: Path, problem: Problem, configs: list[Any]) -> float:
@@ -78,16 +79,16 @@ def compare(problem: Problem, arguments: argparse.Namespace) -> dict[str, Run]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "kernel.json").write_text(json.dumps(problem.manifest(kind)))
-        referee = Referee(problem, kind, folder)
+        referee = Referee(problem, kind)
+        referee.save_data(folder)
         runs = {}
         for search in arguments.searches:
             options = ["--exhaustive"] if search == "exhaustive" else []
-            runs[f"{search} ndtune"] = run_ndtune(folder, kind, *options)
+            ours = runs[f"{search} ndtune"] = run_ndtune(folder, kind, *options)
+            if kind == "cpu":
+                ours.floor = compile_floor(folder, problem, ours.tried)
             for mode in arguments.modes:
                 runs[f"{search} {mode}"] = run_peer(folder, problem, kind, mode, STRATEGIES[search])
-        if kind == "cpu" and "exhaustive checked" in runs:
-            peer = runs["exhaustive checked"]
-            peer.floor = compile_floor(folder, problem, peer.ranked)
         for i in range(arguments.repeats):
             runs[f"repeat {i}"] = run_ndtune(folder, kind)
         picks = [run.ranked[0] for run in runs.values()]
@@ -108,16 +109,17 @@ def report(results: dict[str, dict[str, Run]], search: str, mode: str, kind: str
         ours, theirs = runs[f"{search} ndtune"], runs[f"{search} {mode}"]
         ratios.append(theirs.wall / ours.wall)
         print_row(
-            name, f"{ours.trials} / {theirs.trials}", f"{ours.wall:.2f}", f"{theirs.wall:.1f}",
-            f"{theirs.inner:.1f}", f"{ratios[-1]:.1f}", f"{ours.pick:.3f}", f"{theirs.pick:.3f}",
+            name, f"{len(ours.tried)} / {len(theirs.tried)}", f"{ours.wall:.2f}",
+            f"{theirs.wall:.1f}", f"{theirs.inner:.1f}", f"{ratios[-1]:.1f}",
+            f"{ours.pick:.3f}", f"{theirs.pick:.3f}",
         )  # fmt: skip
     target = {("gpu", "checked"): 10, ("gpu", "fastest"): 2, ("cpu", "checked"): 4}
     print()
     print_target("geometric mean", geometric_mean(ratios), least=target.get((kind, mode), 1))
-    peers = {name: runs[f"{search} {mode}"] for name, runs in results.items()}
-    if all(peer.floor for peer in peers.values()):
-        print("- floors, s:", ", ".join(f"{name} {peer.floor:.1f}" for name, peer in peers.items()))
-        best = geometric_mean(peer.wall / peer.floor for peer in peers.values())
+    if kind == "cpu":
+        floors = {name: runs[f"{search} ndtune"].floor for name, runs in results.items()}
+        print("- floors, s:", ", ".join(f"{name} {floor:.1f}" for name, floor in floors.items()))
+        best = geometric_mean(results[n][f"{search} {mode}"].wall / floors[n] for n in floors)
         print(f"- the ratio that a tuner at those floors would have: {best:.2f}")
 
 

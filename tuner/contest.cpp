@@ -40,15 +40,13 @@ const Trial& Contest::note(const Trial& trial) {
 }
 
 void Contest::search(Strategy& strategy, const Coordinates& coordinates, Seconds least,
-                     Seconds limit, bool exhaustive) {
+                     Seconds limit) {
   using Clock = std::chrono::steady_clock;
   const auto after = [begin = Clock::now()](Seconds span) {
     return begin + std::chrono::duration_cast<Clock::duration>(span);
   };
-  // Workers wait for each other after a batch, so each gets several trials of unequal cost.
-  const std::size_t batch = rig.width() == 1 ? 1 : rig.width() * (exhaustive ? 9 : 2);
-  explore(rig, strategy, coordinates,
-          {.not_before = after(least), .deadline = after(limit), .batch = batch}, trials, journal);
+  explore(rig, strategy, coordinates, {.not_before = after(least), .deadline = after(limit)},
+          trials, journal);
 }
 
 std::vector<Prior> Contest::priors(const Coordinates& coordinates) const {

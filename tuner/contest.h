@@ -28,8 +28,7 @@ class Contest {
 
   const Trial& note(const Trial& trial);
   /// Adds a strategy's trials for at most `limit`. It may not settle within `least`.
-  void search(Strategy& strategy, const Coordinates& coordinates, Seconds least, Seconds limit,
-              bool exhaustive);
+  void search(Strategy& strategy, const Coordinates& coordinates, Seconds least, Seconds limit);
   /// The earlier searches that touch a space.
   [[nodiscard]] std::vector<Prior> priors(const Coordinates& coordinates) const;
   /// `holders`, and then the trials of the own or the rewritten source that deserve a final.

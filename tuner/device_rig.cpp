@@ -28,6 +28,7 @@ DeviceRig::DeviceRig(const Assignment& assignment, const std::stop_token& stop)
 }
 
 Trial DeviceRig::establish(const Size& size, const Config& reference) {
+  launches_.clear();  // a run that ended in an error may have left some
   if (cpu_) {
     // Each station holds up to four copies of the buffers; together they get half the memory.
     const DeviceLimits& limits = assignment_.instance.device.limits;
@@ -41,13 +42,14 @@ Trial DeviceRig::establish(const Size& size, const Config& reference) {
   }
   size_ = size;
   for (Station& station : stations_) station.aim(size, reference);
+  std::future<void> warming;
   if (stations_.size() > 1 && !std::exchange(warm_, true)) {
-    auto warming = std::async(std::launch::async, &Station::warm_up, &stations_.back());
+    warming = std::async(std::launch::async, &Station::warm_up, &stations_.back());
     if (Trial built = stations_.front().build(reference, "inspected"); !built.ok()) return built;
     stations_.front().build(reference, "mirrored");
-    warming.get();
   }
   Trial trial = stations_.front().establish();
+  if (warming.valid()) warming.get();
   slowest_us_ = trial.time_us;
   return trial;
 }
@@ -89,36 +91,35 @@ std::string DeviceRig::program_of(const Config& config) const {
   return build_options(config, assignment_.package.kernel.manifest, size_);
 }
 
-Trial DeviceRig::first_launch(Station& station, const Config& config, double best_us,
-                              Journal& journal) {
-  const std::string program = program_of(config);
-  std::unique_lock lock(mutex_);
+std::optional<Trial> DeviceRig::known_failure(const Config& config) const {
   std::optional<Trial> failed = farm_ ? farm_->failure(config) : std::nullopt;
-  if (unbuildable_.contains(program)) failed = unbuildable_.at(program);
-  if (failed) return {.config = config, .outcome = failed->outcome, .detail = failed->detail};
-  homes_[program] = &station;
-  lock.unlock();
+  if (const auto known = unbuildable_.find(program_of(config)); known != unbuildable_.end())
+    failed = known->second;
+  if (failed) failed->config = config;
+  return failed;
+}
 
+Trial DeviceRig::first_launch(Station& station, const Config& config, double best_us) const {
   // A launch can only be cut short by replacing the worker, which is worth it past this point.
   // On a CPU, the first launch also compiles and shares the cores with the other stations.
   const Seconds hopeless =
       Seconds(cpu_ ? 4 : 1) + from_us(10 * best_us * static_cast<double>(stations_.size()));
-  journal.launching(config);
   Trial trial =
       station.check(config, Order::natural, std::min(assignment_.trial_timeout, hopeless));
   if (trial.outcome == Outcome::timeout && hopeless < assignment_.trial_timeout) {
     trial.detail +=
         fmt::format(", and was cut short since the best takes {:.3g} ms", 1e-3 * best_us);
   }
-  if (trial.ok()) journal.survived(config);
-  lock.lock();
-  if (trial.outcome == Outcome::build_failed) unbuildable_.emplace(program, trial);
   return trial;
 }
 
 /// One launch is enough for a clear loser on a GPU. On a CPU the first launch's time is spoiled.
-void DeviceRig::estimate(Station& station, Trial& trial, double best_us) const {
+void DeviceRig::estimate(Station& station, Trial& trial, double best_us) {
   if (!cpu_ && trial.time_us > 1.5 * best_us + 20) return;
+  std::list<Station::Pause> pauses;
+  for (Station& other : stations_) {
+    if (&other != &station) pauses.emplace_back(other);
+  }
   std::vector<double> samples;
   const auto sample = [&](double rounds) {
     Trial failure;
@@ -131,50 +132,44 @@ void DeviceRig::estimate(Station& station, Trial& trial, double best_us) const {
   };
   sample(1);
   const double worth_us = cpu_ ? 5000 : 200;
-  if (trial.ok() && trial.time_us < (cpu_ ? 1.5 : 1.15) * best_us + 2 &&
+  // After a build, a CPU's caches take a few launches to hold the buffers again.
+  const bool warming = cpu_ && assignment_.package.kernel.manifest.warm_cache;
+  const bool close = trial.time_us < (cpu_ ? 1.5 : 1.15) * best_us + 2;
+  if (trial.ok() && (close || (warming && trial.time_us < worth_us / 4)) &&
       trial.time_us < (cpu_ ? 1e4 : 2e5)) {
-    sample(std::clamp(worth_us / trial.time_us, 2.0, cpu_ ? 4.0 : 9.0));
+    sample(std::clamp(worth_us / trial.time_us, 2.0, cpu_ && !warming ? 4.0 : 9.0));
   }
 }
 
 std::vector<Trial> DeviceRig::screen(const std::vector<Config>& batch, double best_us,
                                      Journal& journal) {
-  std::list<Config> queue(batch.begin(), batch.end());
-  std::vector<std::pair<Station*, Trial>> launched;
-  const auto work = [&](Station& station) {
-    for (std::unique_lock lock(mutex_); !queue.empty();) {
-      // A station would rather take a program that it has built than build another's again.
-      const auto next = std::ranges::min_element(queue, {}, [&](const Config& config) {
-        const auto home = homes_.find(program_of(config));
-        return home == homes_.end() ? 1 : home->second == &station ? 0 : 2;
-      });
-      const Config config = std::move(*next);
-      queue.erase(next);
-      lock.unlock();
-      Trial trial = first_launch(station, config, best_us, journal);
-      if (!trial.ok()) journal.record(trial);
-      lock.lock();
-      launched.emplace_back(&station, std::move(trial));
-    }
-  };
-  {
-    std::vector<std::future<void>> others;
-    for (std::size_t i = 1; i < std::min(stations_.size(), batch.size()); ++i) {
-      others.push_back(std::async(std::launch::async, work, std::ref(stations_[i])));
-    }
-    work(stations_.front());
-    for (auto& other : others) other.get();
-  }
-
   std::vector<Trial> trials;
-  for (auto& [station, trial] : launched) {
+  const auto finish_one = [&] {
+    auto [station, trial] = launches_.await_any();
+    if (trial.outcome == Outcome::build_failed)
+      unbuildable_.emplace(program_of(trial.config), trial);
     if (trial.ok()) {
+      journal.survived(trial.config);
       estimate(*station, trial, best_us);
-      journal.record(trial);
     }
     if (trial.ok()) best_us = std::min(best_us, trial.time_us);
-    trials.push_back(std::move(trial));
+    journal.record(trials.emplace_back(std::move(trial)));
+  };
+  for (const Config& config : batch) {
+    if (launches_.size() == stations_.size()) finish_one();
+    if (auto failed = known_failure(config)) {
+      journal.record(trials.emplace_back(std::move(*failed)));
+      continue;
+    }
+    Station& station = *std::ranges::find_if(
+        stations_, [&](const Station& each) { return !launches_.occupies(each); });
+    journal.launching(config);
+    launches_.start(station,
+                    [=, this, &station] { return first_launch(station, config, best_us); });
   }
+  // A known failure has left a station idle, which should get its next candidate first.
+  if (launches_.size() == stations_.size() || (trials.empty() && launches_.size() > 0))
+    finish_one();
   return trials;
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "tuner/build_farm.h"
+#include "tuner/launches.h"
 #include "tuner/station.h"
 
 namespace ndtune {
@@ -11,7 +12,7 @@ namespace ndtune {
 ///
 /// A GPU has one measuring worker, fed by builders. On a CPU device building would spoil the
 /// timing, and drivers compile again for each local size. So there, several workers build and check
-/// a batch side by side, and then each times its share with the host to itself.
+/// candidates side by side, and are paused while one of them times its own.
 class DeviceRig final : public Rig {
  public:
   DeviceRig(const Assignment& assignment, const std::stop_token& stop);
@@ -37,8 +38,9 @@ class DeviceRig final : public Rig {
 
  private:
   [[nodiscard]] std::string program_of(const Config& config) const;
-  Trial first_launch(Station& station, const Config& config, double best_us, Journal& journal);
-  void estimate(Station& station, Trial& trial, double best_us) const;
+  [[nodiscard]] std::optional<Trial> known_failure(const Config& config) const;
+  Trial first_launch(Station& station, const Config& config, double best_us) const;
+  void estimate(Station& station, Trial& trial, double best_us);
 
   Assignment assignment_;
   std::stop_token stop_;
@@ -47,10 +49,9 @@ class DeviceRig final : public Rig {
   bool warm_ = false;
   std::deque<Station> stations_;
   std::unique_ptr<BuildFarm> farm_;
-  std::mutex mutex_;
   std::map<std::string, Trial> unbuildable_;
-  std::map<std::string, const Station*> homes_;  ///< the last station that built each program
-  double slowest_us_ = 0;                        ///< of the launches that `check` has seen
+  double slowest_us_ = 0;  ///< of the launches that `check` has seen
+  Launches launches_;      ///< last, since its threads use the rest
 };
 
 }  // namespace ndtune

@@ -29,13 +29,15 @@ class Exploration {
     while (Clock::now() < limits_.deadline &&
            (Clock::now() < limits_.not_before || !strategy_.settled())) {
       const std::vector<Config> batch = next_batch();
-      if (batch.empty() && building_.empty()) break;
-      if (batch.empty()) {
+      if (!batch.empty() || out_ > 0) {
+        screen(batch);
+      } else if (!building_.empty()) {
         rig_.await_build();
       } else {
-        screen(batch);
+        break;
       }
     }
+    while (out_ > 0) screen({});
     rig_.abandon_builds();
     if (rig_.overlaps_builds()) look_again();
   }
@@ -65,7 +67,7 @@ class Exploration {
     }
     const Lane lane =
         rig_.overlaps_builds() && !building_.empty() ? Lane::built_program : Lane::any;
-    while (ready_.size() < limits_.batch && propose(lane, ready_)) {
+    while (out_ + ready_.size() < rig_.width() && propose(lane, ready_)) {
     }
     // While builds are awaited anyway, choosing delays nothing.
     if (building_.empty() || !ready_.empty()) journal_.waited_for_choice(Clock::now() - start);
@@ -83,7 +85,9 @@ class Exploration {
                                   return trials;
                                 });
     if (rig_.overlaps_builds()) propose(Lane::built_program, ready_);
+    out_ += batch.size();
     for (Trial& trial : screening.get()) {
+      --out_;
       const double best_before = best_us_;
       learn(trial);
       builds_exhausted_ =
@@ -123,6 +127,7 @@ class Exploration {
   Journal& journal_;
   std::list<Config> building_;
   std::list<Config> ready_;
+  std::size_t out_ = 0;  ///< candidates that the rig has taken on and not yet returned
   double best_us_ = HUGE_VAL;
   bool builds_exhausted_ = false;
 };

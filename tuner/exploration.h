@@ -15,7 +15,6 @@ using Trials = std::map<Config, Trial>;
 struct ExplorationLimits {
   std::chrono::steady_clock::time_point not_before;  ///< the strategy may not settle earlier
   std::chrono::steady_clock::time_point deadline;
-  std::size_t batch = 1;
 };
 
 /// What those of the trials that lie in a space say about it.

@@ -52,7 +52,9 @@ class Rig {
   /// One checked launch. Mirrored, its groups and items run in the opposite order.
   virtual Trial check(const Config& config, Order order) = 0;
   /// Checks each candidate, times it roughly, spending least on those far behind `best_us`, and
-  /// records it in the journal.
+  /// records it in the journal. It returns when it has room for another, with the trials that have
+  /// ended. Up to `width() - 1` are still out then. Later calls return those, at least one each,
+  /// and nothing else may be called before all are in.
   virtual std::vector<Trial> screen(const std::vector<Config>& batch, double best_us,
                                     Journal& journal) = 0;
   /// Interleaved rounds of checked configurations. Nothing if one of them crashed or hung.

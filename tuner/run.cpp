@@ -169,7 +169,7 @@ class Run : private Contest {
     set_up_ = Clock::now() - start_;
     const double share = request.code_hash.empty() || all ? 1 : 0.4;
     // Where trials are cheap beside the set-up, a few more cost nothing that anyone would notice.
-    search(*strategy, coordinates, set_up_ / 4, share * time_left(request.budget / 3), all);
+    search(*strategy, coordinates, set_up_ / 4, share * time_left(request.budget / 3));
   }
 
   /// A pin holds the variant too.

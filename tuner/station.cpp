@@ -15,6 +15,15 @@ constexpr Seconds kSetUpAllowance{5};
 
 }  // namespace
 
+Station::Pause::Pause(Station& station)
+    : lock_(station.replacing_), worker_(station.worker_.get()) {
+  if (worker_ != nullptr) worker_->set_paused(true);
+}
+
+Station::Pause::~Pause() {
+  if (worker_ != nullptr) worker_->set_paused(false);
+}
+
 Station::~Station() {
   if (!worker_ || !worker_->alive()) return;
   try {
@@ -25,15 +34,24 @@ Station::~Station() {
   }
 }
 
+/// Only one job at a time has the host's cores for its device, and it pauses its own stations.
+std::shared_lock<std::shared_mutex> Station::share_host() const {
+  if (assignment_.instance.device.is_cpu()) return {};
+  return assignment_.pool.share_host();
+}
+
 void Station::open() {
   if (worker_ && worker_->alive()) return;
   established_ = false;
-  worker_.reset();
-  worker_ = assignment_.pool.take(assignment_.instance);
+  {
+    const std::scoped_lock lock(replacing_);
+    worker_.reset();
+    worker_ = assignment_.pool.take(assignment_.instance);
+  }
   const std::filesystem::path cache = assignment_.pool.setup().cache / "programs";
   std::error_code ignored;
   std::filesystem::create_directories(cache, ignored);
-  const auto host = assignment_.pool.share_host();
+  const auto host = share_host();
   const Json reply = worker_->call({{"op", "open"},
                                     {"index", assignment_.instance.index},
                                     {"cache", cache},
@@ -62,7 +80,7 @@ Trial Station::ask(const Json& request, const Config& config, Seconds limit, Jso
 }
 
 Trial Station::ask_sharing(const Json& request, const Config& config, Seconds limit) {
-  const auto host = assignment_.pool.share_host();
+  const auto host = share_host();
   return ask(request, config, limit);
 }
 
@@ -139,7 +157,7 @@ std::optional<Timings> Station::time(const std::vector<Config>& configs, std::si
 
   const bool cpu = assignment_.instance.device.is_cpu();
   const auto alone = cpu ? assignment_.pool.own_host() : std::unique_lock<std::shared_mutex>();
-  const auto sharing = cpu ? std::shared_lock<std::shared_mutex>() : assignment_.pool.share_host();
+  const auto sharing = share_host();
   const auto foreign_time = [&] { return cpu ? busy_time() - worker_->cpu_time() : Seconds(0); };
   const Seconds foreign_before = foreign_time();
   const auto start = std::chrono::steady_clock::now();

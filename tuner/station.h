@@ -21,6 +21,20 @@ struct Assignment {
 /// the same kernel, size and reference. Not thread-safe.
 class Station {
  public:
+  /// Holds a station's worker still, and keeps it from starting another. The time does not count
+  /// against its limits. Another thread may be using the station.
+  class Pause {
+   public:
+    explicit Pause(Station& station);
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+    ~Pause();
+
+   private:
+    std::scoped_lock<std::mutex> lock_;
+    WorkerProcess* worker_;
+  };
+
   Station(const Assignment& assignment, std::stop_token stop)
       : assignment_(assignment), stop_(std::move(stop)) {}
   Station(const Station&) = delete;
@@ -47,11 +61,13 @@ class Station {
   /// A lost worker makes a failed trial.
   Trial ask(const Json& request, const Config& config, Seconds limit, Json* reply = nullptr);
   Trial ask_sharing(const Json& request, const Config& config, Seconds limit);
+  [[nodiscard]] std::shared_lock<std::shared_mutex> share_host() const;
   void require_established();
   [[nodiscard]] const Manifest& manifest() const { return assignment_.package.kernel.manifest; }
 
   const Assignment& assignment_;
   std::stop_token stop_;
+  std::mutex replacing_;  ///< held to change `worker_`, and to read it from another thread
   std::unique_ptr<WorkerProcess> worker_;
   Size size_;
   Config reference_;

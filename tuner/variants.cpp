@@ -36,7 +36,7 @@ void search(Contest& contest, const std::vector<std::int64_t>& params, Seconds l
   settings.patience /= 2;
   const auto strategy =
       guided_search(std::move(variants.space), priors, contest.request.seed, settings);
-  contest.search(*strategy, variants.coordinates, Seconds(0), limit, false);
+  contest.search(*strategy, variants.coordinates, Seconds(0), limit);
 }
 
 std::string problem_with(const Trials& trials) {

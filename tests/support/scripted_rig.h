@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <random>
@@ -33,9 +34,12 @@ class ScriptedRig final : public Rig {
 
   std::vector<Trial> screen(const std::vector<Config>& batch, double /*best_us*/,
                             Journal& journal) override {
+    std::ranges::copy(batch, std::back_inserter(out));
     std::vector<Trial> trials;
-    for (const Config& config : batch) {
-      screened.push_back(config);
+    while (!out.empty() && (trials.empty() || out.size() >= stations)) {
+      std::ranges::shuffle(out, random);
+      const Config& config = screened.emplace_back(out.back());
+      out.pop_back();
       Trial& trial = trials.emplace_back(check(config, Order::natural));
       trial.time_us *= luck(config);
       journal.record(trial);
@@ -43,7 +47,10 @@ class ScriptedRig final : public Rig {
     return trials;
   }
 
+  [[nodiscard]] std::size_t width() const override { return stations; }
+
   std::optional<Timings> time(const std::vector<Config>& configs, std::size_t rounds) override {
+    if (!out.empty()) throw std::logic_error("timing beside candidates that are still out");
     Timings timings{.elapsed = Seconds(1e-3 * static_cast<double>(rounds))};
     timings.foreign = foreign_load * timings.elapsed + Seconds(foreign_load > 0 ? 0.01 : 0);
     std::lognormal_distribution<double> jitter(0, noise);
@@ -65,6 +72,8 @@ class ScriptedRig final : public Rig {
   double noise = 1e-4;
   double foreign_load = 0;
   std::mt19937 random{1};
+  std::size_t stations = 1;
+  std::vector<Config> out;
   std::vector<Config> screened;
 
  private:

@@ -1,5 +1,7 @@
 import gzip
 import json
+import os
+import signal
 import socket
 from pathlib import Path
 
@@ -198,6 +200,7 @@ def test_a_killed_job_resumes_without_repeating_trials(ndtune):
     under_way = "SELECT config FROM trials WHERE outcome IS NULL"
     eventually(lambda: ["99" in row[0] for row in ndtune.sql(under_way)] == [True])
     workers = daemon.workers()
+    os.kill(workers[0], signal.SIGSTOP)  # as it is while another worker is timed
     daemon.process.kill()
     daemon.process.wait()
     eventually(lambda: all(is_gone(pid) for pid in workers))

@@ -51,6 +51,17 @@ TEST_F(TuningRun, PublishesTheFinalsTimesNotTheScreenings) {
   EXPECT_EQ(journal.trials.size(), 8);
 }
 
+TEST_F(TuningRun, CollectsEveryTrialThatEndsOutOfTurn) {
+  for (rig.stations = 2; rig.stations < 10; ++rig.stations) {
+    rig.screened.clear();
+    request.exhaustive = true;
+    EXPECT_EQ(winner(), config(8, 64));
+    EXPECT_EQ(rig.screened.size(), 7);
+    request.exhaustive = false;
+    EXPECT_EQ(winner(), config(8, 64));
+  }
+}
+
 TEST_F(TuningRun, GoesOnPastEveryKindOfFailure) {
   for (const Outcome outcome : {Outcome::wrong, Outcome::build_failed, Outcome::refused,
                                 Outcome::crashed, Outcome::timeout}) {

@@ -45,7 +45,7 @@ class WorkerPool {
   /// Starts ending all idle workers, without waiting for their drivers to let go.
   void kill_idle();
 
-  /// Timing a CPU device needs the host's cores to itself. All other work of workers shares them.
+  /// Timing a CPU device needs the host's cores to itself. The workers of other devices share them.
   [[nodiscard]] std::shared_lock<std::shared_mutex> share_host();
   [[nodiscard]] std::unique_lock<std::shared_mutex> own_host();
 

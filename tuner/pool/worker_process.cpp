@@ -106,6 +106,11 @@ void WorkerProcess::kill() {
   if (!std::exchange(killed_, true)) ::kill(-pid_, SIGKILL);
 }
 
+void WorkerProcess::set_paused(bool paused) {
+  paused_ = paused;
+  ::kill(-pid_, paused ? SIGSTOP : SIGCONT);
+}
+
 bool WorkerProcess::alive() const {
   pollfd replies{replies_.get(), 0, 0};
   return !killed_ && poll(&replies, 1, 0) == 0;
@@ -144,13 +149,15 @@ std::string WorkerProcess::cause_of_death() {
 
 Json WorkerProcess::call(const Json& request, Seconds limit, const std::stop_token& stop) {
   constexpr int kGlanceMs = 20;
-  const auto deadline = Clock::now() + limit;
+  auto deadline = Clock::now() + limit;
   bool gave_up = false;
   const auto await = [&](const Descriptor& end, short event) {
     return [&, event] {
       while (!stop.stop_requested() && Clock::now() < deadline) {
         std::array<pollfd, 2> watched{{{end.get(), event, 0}, {errors_.get(), POLLIN, 0}}};
+        const auto before = Clock::now();
         poll(watched.data(), watched.size(), kGlanceMs);
+        if (paused_) deadline += Clock::now() - before;
         if (watched[1].revents != 0) drain_errors();
         if (watched[0].revents != 0) return true;
       }

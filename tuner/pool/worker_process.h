@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <filesystem>
 #include <stdexcept>
 #include <stop_token>
@@ -49,6 +50,9 @@ class WorkerProcess {
 
   /// Does not wait, so that many workers can give up their contexts at once.
   void kill();
+  /// Stops or continues it with its children. A call's limit does not run down meanwhile. Unlike
+  /// the rest, this may be called from any thread.
+  void set_paused(bool paused);
   [[nodiscard]] bool alive() const;
   [[nodiscard]] Seconds cpu_time() const;
 
@@ -59,6 +63,7 @@ class WorkerProcess {
 
   pid_t pid_ = 0;
   bool killed_ = false;
+  std::atomic<bool> paused_ = false;
   Descriptor requests_, replies_, errors_;
   std::string last_words_;
 };

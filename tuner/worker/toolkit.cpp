@@ -66,8 +66,8 @@ void Toolkit::launch(cl::Kernel& kernel, const Args&... args) {
 
 void Toolkit::warm_up() {
   fill(report_, {}, {}, {});
-  poison(report_, report_, report_, report_, {}, {}, {});
   compare(report_, report_, {}, {}, std::nullopt);
+  poison(report_, report_, report_, report_, {}, {}, {});
   differences();
 }
 

@@ -143,7 +143,8 @@ void serve_supervisor() {
   setrlimit(RLIMIT_CORE, &no_core);
 
   // The pipe closes when the supervisor dies, even in the middle of an endless kernel.
-  // PR_SET_PDEATHSIG would also fire when only the spawning thread ends.
+  // PR_SET_PDEATHSIG also fires when only the spawning thread ends, so it merely ends a pause.
+  prctl(PR_SET_PDEATHSIG, SIGCONT);
   std::thread([] {
     pollfd request{kRequestFd, 0, 0};
     while (poll(&request, 1, -1) != 1) {
