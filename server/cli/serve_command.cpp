@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -81,6 +82,8 @@ std::unique_ptr<Service> only_reading(const ServiceOptions& wanted, const std::s
 void serve_command(const Arguments& arguments) {
   hold_stop_signals();
   allow_many_connections();
+  // What one thread frees is of no use to another arena, and glibc would make eight per core.
+  mallopt(M_ARENA_MAX, 4);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet
   spdlog::set_level(spdlog::level::info);
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S %^%l%$ %v");
 
