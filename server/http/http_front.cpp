@@ -91,9 +91,11 @@ class HttpFront::Server : public httplib::Server {
       if (response) deliver(std::move(*response), out);
       return response ? HandlerResponse::Handled : HandlerResponse::Unhandled;
     });
-    const HandlerWithContentReader read_body =
-        [this](const httplib::Request& wire, httplib::Response& out,
-               const httplib::ContentReader& reader) { deliver(with_body(wire, reader), out); };
+    const HandlerWithContentReader read_body = [this](const httplib::Request& wire,
+                                                      httplib::Response& out,
+                                                      const httplib::ContentReader& reader) {
+      deliver(with_body(wire, reader, out), out);
+    };
     Post(".*", read_body).Put(".*", read_body).Delete(".*", read_body);
     set_exception_handler(
         [](const httplib::Request&, httplib::Response& out, const std::exception_ptr&) {
@@ -192,12 +194,15 @@ class HttpFront::Server : public httplib::Server {
 
   /// The limit applies to the body as it is after unchunking and decompression.
   [[nodiscard]] Response with_body(const httplib::Request& wire,
-                                   const httplib::ContentReader& reader) const {
+                                   const httplib::ContentReader& reader,
+                                   const httplib::Response& out) const {
     Request request = request_of(wire);
     current->reusable = reader([&](const char* data, std::size_t size) {
       return request.body.append(data, size).size() <= body_limit(wire);
     });
     if (request.body.size() > body_limit(wire)) return too_large(wire);
+    if (out.status == 415)
+      return problem(415, "this build cannot read that Content-Encoding; send the body as it is");
     if (!current->reusable) return problem(400, "the body is cut short or wrongly encoded");
     current->reusable = wire.method != "DELETE";  // the library skips a chunked body there
     return handler_(request, has_token(wire));

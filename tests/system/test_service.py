@@ -120,6 +120,11 @@ def test_http_limits_hold_and_idle_connections_delay_nobody(ndtune):
     post = f"POST /jobs HTTP/1.1\r\nAuthorization: Bearer {daemon.token}\r\n".encode()
     hidden = b"GET /healthz HTTP/1.1\r\n\r\n"
     bomb = gzip.compress(b" " * (8 << 20))
+    # conda-forge's cpp-httplib has no zlib.
+    probe = daemon.request(
+        "POST", "/jobs", gzip.compress(b"{}"), headers={"Content-Encoding": "gzip"}
+    )
+    too_large = 415 if probe[0] == 415 else 413
     for raw, status in [
         (b"GET /" + b"a" * 100000 + b" HTTP/1.1\r\n\r\n", 414),
         (b"GET /healthz HTTP/1.1\r\n" + b"A: b\r\n" * 10000 + b"\r\n", 431),
@@ -136,7 +141,10 @@ def test_http_limits_hold_and_idle_connections_delay_nobody(ndtune):
             + b"\r\n0\r\n\r\n",
             413,
         ),
-        (post + b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(bomb) + bomb, 413),
+        (
+            post + b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(bomb) + bomb,
+            too_large,
+        ),
         (b"nonsense\r\n\r\n", 400),
     ]:
         reply = exchange(daemon, raw)
