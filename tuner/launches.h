@@ -4,6 +4,7 @@
 #include <functional>
 #include <future>
 #include <list>
+#include <thread>
 
 #include "tuner/station.h"
 

@@ -127,8 +127,8 @@ void enqueue_reads(const LaunchCall& call, const std::vector<Copy>& copies,
             "reading its buffers");
   };
   const auto new_buffer = [&](cl_mem_flags flags, std::size_t bytes, void* contents) {
-    const auto context = info<cl_context>(calls.clGetCommandQueueInfo, call.queue,
-                                          cl_command_queue_info{CL_QUEUE_CONTEXT});
+    auto* const context = info<cl_context>(calls.clGetCommandQueueInfo, call.queue,
+                                           cl_command_queue_info{CL_QUEUE_CONTEXT});
     cl_int status = CL_SUCCESS;
     cl_mem buffer = calls.clCreateBuffer(context, flags, bytes, contents, &status);
     require(status, "making a buffer");

@@ -17,7 +17,7 @@ struct Sample {
 };
 
 /// Writes the sample's time if its launch is over, and says whether it is.
-bool settle(const Sample& sample) noexcept {
+bool settle(const Sample& sample) {
   const cl_icd_dispatch& calls = driver(sample.end.get());
   const auto time_of = [&](const Held<cl_event>& event) {
     return info<cl_ulong>(calls.clGetEventProfilingInfo, event.get(),
