@@ -165,8 +165,7 @@ void Launcher::set_scalar(Setter& setter, const ndtune_arg& given) const {
   setter.held = value;
 }
 
-/// Scratch that the library supplies, a buffer that is new here, or one whose size the app could
-/// not have known.
+/// Supplies scratch, or checks the size of the app's buffer.
 void Launcher::set_checked_buffer(Setter& setter, const ndtune_arg& given, Scratch& scratch) const {
   const Arg& arg = manifest_->args[setter.index];
   const std::size_t needed = bytes_of(setter.index);
@@ -192,7 +191,6 @@ void Launcher::set_checked_buffer(Setter& setter, const ndtune_arg& given, Scrat
         throw Refused({CL_INVALID_BUFFER_SIZE, problem});
       fail("{}", problem);
     }
-    setter.measured = buffer;
   }
   set(setter.kernel, setter.position, setter.index, sizeof(cl_mem),
       static_cast<const void*>(&buffer));
@@ -226,10 +224,6 @@ void Launcher::enqueue(const ndtune_launch& launch, std::span<const ndtune_arg> 
     const ndtune_arg& given = args[setter.index];
     if (setter.kind == Setter::Kind::scalar) {
       set_scalar(setter, given);
-    } else if (setter.kind == Setter::Kind::buffer && given.value != nullptr &&
-               given.size == sizeof(cl_mem) && setter.measured != nullptr &&
-               setter.measured == *static_cast<const cl_mem*>(given.value)) {
-      set(setter.kernel, setter.position, setter.index, given.size, given.value);
     } else {
       set_checked_buffer(setter, given, scratch);
     }

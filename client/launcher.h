@@ -64,7 +64,6 @@ class Launcher {
     Kind kind = Kind::scalar;
     std::size_t held_size = 0;  ///< of the scalar that the kernel holds, if it fits `held`
     std::uint64_t held = 0;
-    cl_mem measured = nullptr;  ///< the last buffer that was found to be large enough
   };
 
   void prepare_arguments();

@@ -50,6 +50,11 @@ Trial DeviceRig::establish(const Size& size, const Config& reference) {
   }
   Trial trial = stations_.front().establish();
   if (warming.valid()) warming.get();
+  // Stations that launch at once slow each other down, which must not pass for a timeout.
+  while (stations_.size() > 1 &&
+         from_us(2 * trial.time_us * static_cast<double>(stations_.size())) >
+             assignment_.trial_timeout)
+    stations_.pop_back();
   slowest_us_ = trial.time_us;
   return trial;
 }
@@ -126,9 +131,12 @@ void DeviceRig::estimate(Station& station, Trial& trial, double best_us) {
     const auto timings =
         station.time({trial.config}, static_cast<std::size_t>(rounds),
                      assignment_.trial_timeout + rounds * from_us(2 * trial.time_us), failure);
-    if (timings) std::ranges::copy(timings->samples.front(), std::back_inserter(samples));
-    trial.time_us = timings ? optimistic(samples) : 0;
-    if (!timings) trial = failure;
+    if (!timings) {
+      trial = failure;
+      return;
+    }
+    std::ranges::copy(timings->samples.front(), std::back_inserter(samples));
+    trial.time_us = optimistic(samples);
   };
   sample(1);
   const double worth_us = cpu_ ? 5000 : 200;

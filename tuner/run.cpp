@@ -131,6 +131,7 @@ class Run : private Contest {
       return false;
 
     publish(ranked);
+    if (result_.finalists.empty()) return true;
     result_.warning = incumbent_->warning;
     result_.pinned = incumbent_->pinned;
     result_.unportable = incumbent_->unportable;

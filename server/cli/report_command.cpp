@@ -1,5 +1,5 @@
-// `ndtune report`: the dashboard with its data inside. People pass the file on, so it gets nothing
-// that needs the token: no source, and no trial's detail, which quotes source and data.
+// `ndtune report`: the dashboard with its data inside. People pass the file on, so it gets no
+// source, no trial's detail, which quotes source and data, and a captured kernel only by name.
 
 #include <fmt/format.h>
 

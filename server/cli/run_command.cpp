@@ -77,6 +77,8 @@ void tune(Session& session, const Arguments& arguments, const Recording& recordi
       registered.push_back(site);
     } catch (const InputError& error) {
       decline(*site, error.what());
+    } catch (const std::runtime_error& error) {
+      site->left_alone = error.what();  // the daemon refused it, perhaps only for now
     }
   }
   for (Recorded* site : registered) {

@@ -68,6 +68,11 @@ class StoredJournal final : public Journal {
   bool searched_ = false;
 };
 
+void count_trials(const Json& outcomes, Counters& counters) {
+  for (std::size_t i = 0; i < kOutcomeNames.size(); ++i)
+    counters.trials[i] += outcomes.at(kOutcomeNames[i]).get<std::uint64_t>();
+}
+
 RunRequest plan_run(Database& database, const Job& job, const ResultTable& table,
                     const TrialRows& rows) {
   const JobRequest& asked = job.request;
@@ -172,15 +177,18 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
     }
     ++job.sizes_done;
     job.interruptions = 0;
-    workshop.catalog.change_results(subject, [&](Sql& sql) {
-      if (result)
-        save_result(sql, subject, *result,
-                    journal.searched() ? std::optional(job.id) : std::nullopt, incumbent.get());
-      journal.save_progress(sql);
-      const Json outcomes = rows.count(sql);
-      for (std::size_t i = 0; i < kOutcomeNames.size(); ++i)
-        workshop.counters.trials[i] += outcomes.at(kOutcomeNames[i]).get<std::uint64_t>();
-    });
+    try {
+      workshop.catalog.change_results(subject, [&](Sql& sql) {
+        if (result)
+          save_result(sql, subject, *result,
+                      journal.searched() ? std::optional(job.id) : std::nullopt, incumbent.get());
+        journal.save_progress(sql);
+        count_trials(rows.count(sql), workshop.counters);
+      });
+    } catch (const Unwritable&) {
+      --job.sizes_done;
+      throw;
+    }
     if (!result || result->finalists.empty()) continue;
     if (workshop.upstream != nullptr) workshop.upstream->wake();
     log_winners(job, manifest, size_text, *result);

@@ -52,9 +52,9 @@ Service::Service(ServiceOptions options)
   const Workshop workshop{database_, catalog_, pool_, counters_, upstream_.get()};
   if (options_.role != Role::reader)
     scheduler_.emplace(workshop, demand_, options_.role == Role::daemon);
-  if (options_.role == Role::daemon) register_own_kernels();
   if (options_.role != Role::daemon) return;
 
+  register_own_kernels();
   if (const auto& schedule = options_.schedule)
     database_.write([&](Sql& sql) { save_schedule(sql, *schedule); });
   if (upstream_) upstream_->wake();
@@ -151,10 +151,18 @@ void Service::register_own_kernels() {
       catalog_.add(bundled_package(name), Origin::bundled);
     return;
   }
-  for (const KernelPackage& package : folder_->changes()) {
-    if (!catalog_.add(package, Origin::folder)) continue;
+  std::ranges::move(folder_->changes(), std::back_inserter(unregistered_));
+  while (!unregistered_.empty()) {
+    const KernelPackage package = std::move(unregistered_.front());
+    unregistered_.pop_front();
+    try {
+      if (!catalog_.add(package, Origin::folder)) continue;
+    } catch (const Unwritable&) {
+      unregistered_.push_front(package);
+      throw;
+    }
     spdlog::info("kernel {}: version {}", package.kernel.manifest.name, package.kernel.version);
-    queue_outdated(package.kernel.manifest.name);
+    unplanned_.push_back({package.kernel.manifest.name, package.kernel.version, Origin::folder});
   }
 }
 
@@ -186,21 +194,20 @@ void Service::keep_current(const std::stop_token& stop) {
   Clock::time_point scanned = Clock::now();
   Clock::time_point tidied = Clock::now();
   Clock::time_point schedules_due;
-  std::deque<Registration> unplanned;
   for (bool devices_changed = true; !stop.stop_requested();
        never.wait_for(lock, stop, kTick, [] { return false; })) {
     if (scheduler().take_device_change() || Clock::now() - scanned > options_.rescan_every) {
       attempt("listing devices", [&] { devices_changed = adopt(pool_.discover(stop)); });
       scanned = Clock::now();
     }
+    if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
     if (std::exchange(devices_changed, false)) {
       const std::vector<Registration> kernels = maintained_kernels();
-      unplanned.assign(kernels.begin(), kernels.end());
+      unplanned_.assign(kernels.begin(), kernels.end());
     }
-    for (; !unplanned.empty() && planner_ && planner_->has_room() && !stop.stop_requested();
-         unplanned.pop_front())
-      attempt("queueing", [&] { queue_outdated(unplanned.front().name); });
-    if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
+    for (; !unplanned_.empty() && planner_ && planner_->has_room() && !stop.stop_requested();
+         unplanned_.pop_front())
+      attempt("queueing", [&] { queue_outdated(unplanned_.front().name); });
     if (const Clock::time_point start = Clock::now(); start >= schedules_due) {
       attempt("schedules", [&] { planner_->queue_scheduled(maintained_kernels(), now()); });
       // However many kernels there are, this takes at most a two-hundredth of a core.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <future>
 #include <optional>
@@ -86,6 +87,9 @@ class Service {
   std::unique_ptr<Upstream> upstream_;
   std::optional<Scheduler> scheduler_;
   std::optional<Planner> planner_;
+  /// These two are the upkeep's own. They wait for room on the disk, and in the queue.
+  std::deque<KernelPackage> unregistered_;
+  std::deque<Registration> unplanned_;
   std::jthread upkeep_;
 };
 

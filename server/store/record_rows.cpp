@@ -69,8 +69,7 @@ class Merger {
         ++(text_of(held) == text ? counts.unchanged : counts.kept);
         return false;
       }
-      if (!held.finalists.empty() && held.finalists[0].config == record.result.finalists[0].config)
-        entry = row.getColumn(1).getInt64();
+      if (same_winners(held, record.result)) entry = row.getColumn(1).getInt64();
     }
     entry = merge_history(record, entry);
     if (entry == 0) entry = log(record, "tuned", record.result.at, text);

@@ -85,6 +85,10 @@ Result result_column(const SQLite::Statement& row, int column, const Manifest& m
   }
 }
 
+bool same_winners(const Result& a, const Result& b) {
+  return same_winner(a, b) && winning_variant(a) == winning_variant(b);
+}
+
 std::optional<Result> load_result(Sql& sql, const Subject& subject, const Size& size) {
   return Slot(sql, subject, size).current;
 }
@@ -132,9 +136,7 @@ void save_result(Sql& sql, const Subject& subject, Result result,
     if (current->pinned && !pin_was_checked && !same_winner(*current, result)) return;
     result.pinned = current->pinned && same_winner(*current, result);
   }
-  if (!slot.current || !same_winner(*slot.current, result) ||
-      winning_variant(*slot.current) != winning_variant(result))
-    slot.entry = slot.log("tuned", result);
+  if (!slot.current || !same_winners(*slot.current, result)) slot.entry = slot.log("tuned", result);
   slot.store(result);
   if (search)
     slot.query("UPDATE best SET search = ?4 WHERE version = ?1 AND device = ?2 AND size = ?3",

@@ -28,6 +28,9 @@ struct HistoryEntry {
 /// Throws, with advice, if the stored result is damaged.
 Result result_column(const SQLite::Statement& row, int column, const Manifest& manifest);
 
+/// For the own source and among the variants. If not, history gets an entry.
+bool same_winners(const Result& a, const Result& b);
+
 std::optional<Result> load_result(Sql& sql, const Subject& subject, const Size& size);
 /// The values of every size that has a result, one size after another.
 std::vector<std::int64_t> load_sizes(Sql& sql, const Subject& subject);

@@ -180,6 +180,15 @@ TEST_F(ClientLibrary, PassesEachLaunchItsOwnScalarsAndSuppliesTheRest) {
   EXPECT_EQ(client.enqueue(queue.get(), query, small.get(), Supplied(), Supplied()),
             NDTUNE_INVALID);
   EXPECT_THAT(ndtune_last_error(), HasSubstr("out has 16 bytes"));
+  // A driver soon gives a new buffer the address of one that was released.
+  for (std::size_t turn = 0; turn < 64; ++turn) {
+    const bool fits = turn % 2 == 0;
+    const client::OwnedBuffer fresh(
+        clCreateBuffer(context.get(), 0, (fits ? kN : kN - 1) * sizeof(float), nullptr, nullptr));
+    EXPECT_EQ(client.enqueue(queue.get(), query, fresh.get(), 0U, Supplied()),
+              fits ? NDTUNE_OK : NDTUNE_INVALID);
+    clFinish(queue.get());
+  }
 }
 
 TEST_F(ClientLibrary, NeverPassesOnAnIllegalLaunch) {

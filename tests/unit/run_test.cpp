@@ -169,6 +169,14 @@ TEST_F(TuningRun, SearchesAgainAfterANewDriverOrALostLead) {
   EXPECT_EQ(winner(), config(2, 32));
 }
 
+TEST_F(TuningRun, SaysWhyARetuneFindsTheReferenceBroken) {
+  become_retune();
+  rig.crashes_when_timed = config(1, 64);
+  const Result result = go();
+  EXPECT_EQ(result.verdict, Verdict::broken);
+  EXPECT_THAT(result.warning, HasSubstr("passes only some of the time"));
+}
+
 TEST_F(TuningRun, PutsARetuneOffOnABusyDevice) {
   become_retune();
   rig.foreign_load = 0.5;

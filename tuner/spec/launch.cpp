@@ -171,9 +171,11 @@ class Planner {
   Plan plan_;
 };
 
-/// How far a local size is from what people guess: 64 items, in powers of two, wide along x.
+/// What people guess, by dimensions: 64 items, in powers of two, wide along x.
+constexpr std::array<Extent, 3> kGuess{{{64, 1, 1}, {16, 4, 1}, {16, 2, 2}}};
+
+/// How far a local size is from that guess.
 double oddness(const Extent& local, std::size_t dimensions) {
-  constexpr std::array<Extent, 3> kGuess{{{64, 1, 1}, {16, 4, 1}, {16, 2, 2}}};
   const auto log2 = [](std::int64_t value) { return std::log2(static_cast<double>(value)); };
   double score = 2 * std::abs(log2(local[0] * local[1] * local[2]) - 6);
   for (std::size_t d = 0; d < 3; ++d) {
@@ -235,8 +237,7 @@ std::optional<Config> default_config(const Manifest& manifest, const DeviceLimit
   }
 
   const std::size_t dimensions = manifest.dimensions();
-  config.local = Extent{dimensions == 1 ? 64 : 16, dimensions == 1 ? 1 : 4, 1};
-  if (dimensions == 3) config.local = Extent{16, 2, 2};
+  config.local = kGuess[dimensions - 1];
   if (plan_launch(manifest, limits, size, config, 0, why)) return config;
 
   std::optional<Config> best;
