@@ -93,6 +93,20 @@ std::vector<Contender> Contest::admit(const std::vector<Config>& configs) {
   return contenders;
 }
 
+Final Contest::play_final(const std::vector<Config>& configs, const FinalRules& under) {
+  Final final(rig, admit(configs), under);
+  for (const Contender& contender : final.contenders()) {
+    if (!contender.trial.ok()) note(contender.trial);
+  }
+  return final;
+}
+
+FinalRules Contest::quick_rules() const {
+  FinalRules quick = rules();
+  quick.allowance /= 8;
+  return quick;
+}
+
 FinalRules Contest::rules() const {
   return {.allowance = std::min(margins.allowance, request.budget / 6),
           .limit = request.budget / 3,

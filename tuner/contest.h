@@ -35,7 +35,11 @@ class Contest {
   [[nodiscard]] std::vector<Config> shortlist(std::vector<Config> holders, bool rewritten) const;
   /// Checks the configurations once more, on the worker that will time them.
   std::vector<Contender> admit(const std::vector<Config>& configs);
+  /// Admits the configurations and times them. Those that fail meanwhile are noted.
+  Final play_final(const std::vector<Config>& configs, const FinalRules& under);
   [[nodiscard]] FinalRules rules() const;
+  /// For confirming an earlier winner.
+  [[nodiscard]] FinalRules quick_rules() const;
   /// Throws Disturbed if the run needs quiet and a final did not have it.
   void require_quiet(const Final& final, const Contender& winner) const;
   static void require_load_below_limit(double load);

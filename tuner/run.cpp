@@ -112,9 +112,7 @@ class Run : private Contest {
     journal.enter("recheck");
     std::vector<Config> configs = holders();
     std::ranges::transform(incumbent_->finalists, std::back_inserter(configs), &Finalist::config);
-    FinalRules quick = rules();
-    quick.allowance /= 8;
-    Final final(rig, admit(configs), quick);
+    const Final final = play_final(configs, quick_rules());
     const std::vector<const Contender*> ranked = final.ranking(holders());
     if (ranked.empty()) return false;
     require_quiet(final, *ranked.front());
@@ -184,10 +182,7 @@ class Run : private Contest {
   void hold_final() {
     journal.enter("final");
     while (true) {
-      Final final(rig, admit(shortlist(holders(), false)), rules());
-      for (const Contender& contender : final.contenders()) {
-        if (!contender.trial.ok()) note(contender.trial);
-      }
+      const Final final = play_final(shortlist(holders(), false), rules());
       const std::vector<const Contender*> ranked = final.ranking(holders());
       if (!ranked.empty()) require_quiet(final, *ranked.front());
       publish(ranked);

@@ -54,10 +54,7 @@ Rewritten hold_final(Contest& contest, const std::vector<Config>& holders,
                      std::vector<Config> entrants, FinalRules rules) {
   entrants.push_back(contest.reference);
   rules.bar *= 2;  // a second program must earn its build
-  Final final(contest.rig, contest.admit(entrants), rules);
-  for (const Contender& contender : final.contenders()) {
-    if (!contender.trial.ok()) contest.note(contender.trial);
-  }
+  const Final final = contest.play_final(entrants, rules);
   const std::vector<const Contender*> ranked = final.ranking(holders);
   Rewritten rewritten{.code_hash = contest.request.code_hash};
   for (const Contender* contender : ranked) {
@@ -100,10 +97,8 @@ bool confirm_variants(Contest& contest, Result& result) {
   result.rewritten = *earlier;
   if (!earlier->wins) return true;
 
-  FinalRules quick = contest.rules();
-  quick.allowance /= 8;
   const std::vector<Config> holders = holders_for(contest, result);
-  const Rewritten again = hold_final(contest, holders, holders, quick);
+  const Rewritten again = hold_final(contest, holders, holders, contest.quick_rules());
   if (again.finalists.empty() || (!again.wins && !result.pinned)) {
     result.rewritten = {};
     return false;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "server/store/state_folder.h"
-#include "tuner/pool/host.h"
+#include "tuner/pool/cache.h"
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
 

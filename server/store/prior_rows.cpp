@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/store/trial_rows.h"
 #include "tuner/exchange/archive.h"
 #include "tuner/spec/answer.h"
 #include "tuner/spec/bytes.h"
@@ -110,6 +111,42 @@ std::vector<std::vector<Trial>> load_imported_priors(Sql& sql, const Kernel& ker
     std::vector<Trial> trials = load_candidate(sql, candidate, kernel.manifest);
     std::erase_if(trials, [](const Trial& trial) { return trial.ok() && trial.time_us <= 0; });
     if (!trials.empty()) priors.push_back(std::move(trials));
+  }
+  return priors;
+}
+
+std::vector<std::vector<Trial>> load_priors(Sql& sql, const Kernel& kernel, const Device& device,
+                                            const Size& size) {
+  constexpr std::int64_t kMostTrials = 4096;
+  // Sorted by: another device, another version, distance. Then the job and its size.
+  std::vector<std::tuple<bool, bool, double, std::int64_t, Size>> searches;
+  auto row = select(sql, R"(
+    SELECT best.device != ?1, best.version != ?2, search, size FROM kernel_versions
+      JOIN best USING (version) JOIN devices ON devices.id = best.device
+      WHERE name = ?3 AND search IS NOT NULL AND devices.description ->> 'type' = ?4
+      ORDER BY search DESC LIMIT 256)",
+                    device.id, kernel.version, kernel.manifest.name, device.type);
+  // Another version's sizes or params may mean nothing to this one.
+  const auto if_readable = [](const auto& read) {
+    try {
+      read();
+    } catch (const InputError&) {
+      // Then it is no prior.
+    }
+  };
+  while (row.executeStep()) {
+    if_readable([&] {
+      const Size other = parse_size(row.getColumn(3).getText(), kernel.manifest);
+      searches.emplace_back(row.getColumn(0).getInt(), row.getColumn(1).getInt(),
+                            size_distance(size, other), -row.getColumn(2).getInt64(), other);
+    });
+  }
+  std::ranges::sort(searches);
+  std::vector<std::vector<Trial>> priors;
+  for (const auto& search : searches) {
+    if (priors.size() == kMostPriors) break;
+    const TrialRows rows(-std::get<3>(search), kernel.manifest, std::get<4>(search));
+    if_readable([&] { priors.push_back(rows.load(sql, 0, kMostTrials)); });
   }
   return priors;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Priors that came from elsewhere, in the database.
+// Earlier searches, from here and from elsewhere, as priors.
 
 #include "server/store/database.h"
 #include "tuner/exchange/foreign_prior.h"
@@ -20,5 +20,10 @@ Json next_prior(Sql& sql, std::int64_t after, const Manifest* kernel);
 /// Those on the same device come first, and then those of the nearest size.
 std::vector<std::vector<Trial>> load_imported_priors(Sql& sql, const Kernel& kernel,
                                                      const Device& device, const Size& size);
+
+/// The trials of up to four earlier searches for kernels of this name, on devices of this type.
+/// The same device comes first, then the same version, then the nearest size.
+std::vector<std::vector<Trial>> load_priors(Sql& sql, const Kernel& kernel, const Device& device,
+                                            const Size& size);
 
 }  // namespace ndtune

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "tuner/spec/answer.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/settings.h"
 
@@ -101,43 +100,6 @@ Json TrialRows::count(Sql& sql) const {
                     job_, size_);
   while (row.executeStep()) counts[row.getColumn(0).getString()] = row.getColumn(1).getInt64();
   return counts;
-}
-
-std::vector<std::vector<Trial>> load_priors(Sql& sql, const Kernel& kernel, const Device& device,
-                                            const Size& size) {
-  constexpr std::size_t kMostPriors = 4;
-  constexpr std::int64_t kMostTrials = 4096;
-  // Sorted by: another device, another version, distance. Then the job and its size.
-  std::vector<std::tuple<bool, bool, double, std::int64_t, Size>> searches;
-  auto row = select(sql, R"(
-    SELECT best.device != ?1, best.version != ?2, search, size FROM kernel_versions
-      JOIN best USING (version) JOIN devices ON devices.id = best.device
-      WHERE name = ?3 AND search IS NOT NULL AND devices.description ->> 'type' = ?4
-      ORDER BY search DESC LIMIT 256)",
-                    device.id, kernel.version, kernel.manifest.name, device.type);
-  // Another version's sizes or params may mean nothing to this one.
-  const auto if_readable = [](const auto& read) {
-    try {
-      read();
-    } catch (const InputError&) {
-      // Then it is no prior.
-    }
-  };
-  while (row.executeStep()) {
-    if_readable([&] {
-      const Size other = parse_size(row.getColumn(3).getText(), kernel.manifest);
-      searches.emplace_back(row.getColumn(0).getInt(), row.getColumn(1).getInt(),
-                            size_distance(size, other), -row.getColumn(2).getInt64(), other);
-    });
-  }
-  std::ranges::sort(searches);
-  std::vector<std::vector<Trial>> priors;
-  for (const auto& search : searches) {
-    if (priors.size() == kMostPriors) break;
-    const TrialRows rows(-std::get<3>(search), kernel.manifest, std::get<4>(search));
-    if_readable([&] { priors.push_back(rows.load(sql, 0, kMostTrials)); });
-  }
-  return priors;
 }
 
 }  // namespace ndtune

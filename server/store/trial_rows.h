@@ -48,9 +48,4 @@ class TrialRows {
   mutable std::optional<Seconds> elapsed_before_;  ///< guarded by the database's one writer
 };
 
-/// The trials of up to four earlier searches for kernels of this name, on devices of this type.
-/// The same device comes first, then the same version, then the nearest size.
-std::vector<std::vector<Trial>> load_priors(Sql& sql, const Kernel& kernel, const Device& device,
-                                            const Size& size);
-
 }  // namespace ndtune

@@ -1,5 +1,6 @@
 #include "server/store/catalog.h"
 #include "server/store/job_rows.h"
+#include "server/store/prior_rows.h"
 #include "server/store/state_folder.h"
 #include "server/store/trial_rows.h"
 #include "tests/support/helpers.h"

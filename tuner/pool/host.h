@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <filesystem>
 
 #include "tuner/spec/text.h"
 
@@ -13,9 +11,5 @@ std::size_t usable_cores();
 
 /// The time for which those cores have been busy since boot, whoever kept them so.
 Seconds busy_time();
-
-/// Removes the oldest programs under `folder` until at most `limit` bytes are left.
-/// No worker may be using it.
-void trim_cache(const std::filesystem::path& folder, std::uintmax_t limit);
 
 }  // namespace ndtune

@@ -1,4 +1,4 @@
-// `backup` and `doctor`, which look at a state folder and a host from outside.
+// `ndtune doctor`, which looks at a state folder and a host from outside.
 
 #include <glob.h>
 #include <grp.h>
@@ -135,10 +135,6 @@ void doctor_command(const Arguments& arguments) {
           std::ranges::count(rows, "PROBLEM", [](const Row& row) { return row[0]; }))
     fail(Fault::unusable, "{} found",
          problems == 1 ? "1 problem was" : fmt::format("{} problems were", problems));
-}
-
-void backup_command(const Arguments& arguments) {
-  back_up(database_file(arguments.state), arguments.output);
 }
 
 }  // namespace ndtune

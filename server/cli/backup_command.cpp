@@ -1,0 +1,11 @@
+#include "server/cli/commands.h"
+#include "server/store/inspection.h"
+#include "server/store/state_folder.h"
+
+namespace ndtune {
+
+void backup_command(const Arguments& arguments) {
+  back_up(database_file(arguments.state), arguments.output);
+}
+
+}  // namespace ndtune
