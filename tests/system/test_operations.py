@@ -22,8 +22,7 @@ def test_metrics_count_lookups_trials_jobs_and_speed_ups(ndtune):
     ndtune.write(manifest())
     daemon = ndtune.serve()
     eventually(lambda: daemon.get("/jobs"))
-    run = daemon.get("/jobs/1?wait=30s")["runs"][0]
-    answer = run["answer"]
+    answer = daemon.get("/jobs/1?wait=30s")["runs"][0]["answer"]
     daemon.idle()
     for size in ("4096", "4096", "5000", "0"):
         daemon.request("GET", f"/tune?kernel=k&size={size}")
@@ -31,7 +30,7 @@ def test_metrics_count_lookups_trials_jobs_and_speed_ups(ndtune):
     matches = ("exact", "nearest", "default", "error")
     assert [found["ndtune_lookups_total", match] for match in matches] == [2, 1, 0, 1]
     assert found["ndtune_lookup_duration_seconds_bucket", "+Inf"] == 4
-    assert found["ndtune_trials_total", "ok"] == run["trials"]["ok"] > 1
+    assert found["ndtune_trials_total", "ok"] == 6
     assert found["ndtune_jobs", "done"] == 1
     ratio = answer["measured"]["default_time_us"] / answer["measured"]["time_us"]
     key = ("ndtune_speed_up_ratio", "k", answer["device"], "n:4096", "own")

@@ -5,7 +5,7 @@ import signal
 import socket
 from pathlib import Path
 
-from conftest import RIGHT, eventually, manifest
+from conftest import BUILD, RIGHT, eventually, manifest
 
 HANG = "while (*(volatile __global float*)in < 9) {}"
 
@@ -121,10 +121,7 @@ def test_http_limits_hold_and_idle_connections_delay_nobody(ndtune):
     hidden = b"GET /healthz HTTP/1.1\r\n\r\n"
     bomb = gzip.compress(b" " * (8 << 20))
     # conda-forge's cpp-httplib has no zlib.
-    probe = daemon.request(
-        "POST", "/jobs", gzip.compress(b"{}"), headers={"Content-Encoding": "gzip"}
-    )
-    too_large = 415 if probe[0] == 415 else 413
+    too_large = 413 if "CPPHTTPLIB_ZLIB_SUPPORT" in (BUILD / "CMakeCache.txt").read_text() else 415
     for raw, status in [
         (b"GET /" + b"a" * 100000 + b" HTTP/1.1\r\n\r\n", 414),
         (b"GET /healthz HTTP/1.1\r\n" + b"A: b\r\n" * 10000 + b"\r\n", 431),
