@@ -6,13 +6,14 @@ import os
 import sqlite3
 import sys
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import numpy as np
 from common import (
     cold_environment,
     geometric_mean,
@@ -39,6 +40,9 @@ class Run:
     choosing: float = 0  # the share of the wall time for which the device awaited our search
     floor: float = 0  # see compile_floor
     pick: float = 0  # its best configuration's time, over the best known
+
+
+Runs = dict[str, list[Run]]  # of one problem, by search and tuner
 
 
 def run_ndtune(folder: Path, kind: str, *options: str) -> Run:
@@ -73,67 +77,76 @@ def compile_floor(folder: Path, problem: Problem, configs: list[Any]) -> float:
         return float(sum(seconds for seconds, _ in loops)) / cores
 
 
-def compare(problem: Problem, arguments: argparse.Namespace) -> dict[str, Run]:
-    """Every run of one problem."""
+def compare(problem: Problem, arguments: argparse.Namespace) -> Runs:
     kind = arguments.device
+    runs: Runs = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "kernel.json").write_text(json.dumps(problem.manifest(kind)))
         referee = Referee(problem, kind)
         referee.save_data(folder)
-        runs = {}
         for search in arguments.searches:
             options = ["--exhaustive"] if search == "exhaustive" else []
-            ours = runs[f"{search} ndtune"] = run_ndtune(folder, kind, *options)
-            if kind == "cpu":
-                ours.floor = compile_floor(folder, problem, ours.tried)
-            for mode in arguments.modes:
-                runs[f"{search} {mode}"] = run_peer(folder, problem, kind, mode, STRATEGIES[search])
-        for i in range(arguments.repeats):
-            runs[f"repeat {i}"] = run_ndtune(folder, kind)
-        picks = [run.ranked[0] for run in runs.values()]
-        times = referee.times(picks + [c for run in runs.values() for c in run.ranked[1:4]])
-    for run, time_us in zip(runs.values(), times, strict=False):
+            for _ in range(1 if options else arguments.rounds):
+                runs[f"{search} ndtune"].append(ours := run_ndtune(folder, kind, *options))
+                if kind == "cpu":
+                    ours.floor = compile_floor(folder, problem, ours.tried)
+                for mode in arguments.modes:
+                    theirs = run_peer(folder, problem, kind, mode, STRATEGIES[search])
+                    runs[f"{search} {mode}"].append(theirs)
+        runs["repeats"] = [run_ndtune(folder, kind) for _ in range(arguments.repeats)]
+        every = [run for group in runs.values() for run in group]
+        picks = [run.ranked[0] for run in every]
+        times = referee.times(picks + [c for run in every for c in run.ranked[1:4]])
+    for run, time_us in zip(every, times, strict=False):
         run.pick = time_us / min(times)
     return runs
 
 
-def report(results: dict[str, dict[str, Run]], search: str, mode: str, kind: str) -> None:
+def wall(runs: list[Run]) -> float:
+    return fmean(run.wall for run in runs)
+
+
+def report(results: dict[str, Runs], search: str, mode: str, kind: str) -> None:
     print(f"\n### {search}, against Kernel Tuner {mode}")
     print_heading(
         "kernel", "trials, ours / theirs", "ndtune s", "Kernel Tuner s", "of which tuning", "ratio",
-        "our pick / best", "its pick / best",
+        "our picks / best", "its picks / best",
     )  # fmt: skip
-    ratios = []
-    for name, runs in results.items():
-        ours, theirs = runs[f"{search} ndtune"], runs[f"{search} {mode}"]
-        ratios.append(theirs.wall / ours.wall)
+    pairs = {
+        name: (runs[f"{search} ndtune"], runs[f"{search} {mode}"]) for name, runs in results.items()
+    }
+    for name, (ours, theirs) in pairs.items():
         print_row(
-            name, f"{len(ours.tried)} / {len(theirs.tried)}", f"{ours.wall:.2f}",
-            f"{theirs.wall:.1f}", f"{theirs.inner:.1f}", f"{ratios[-1]:.1f}",
-            f"{ours.pick:.3f}", f"{theirs.pick:.3f}",
-        )  # fmt: skip
+            name,
+            " / ".join(f"{fmean(len(run.tried) for run in runs):.0f}" for runs in (ours, theirs)),
+            f"{wall(ours):.2f}",
+            f"{wall(theirs):.1f}",
+            f"{fmean(run.inner for run in theirs):.1f}",
+            f"{wall(theirs) / wall(ours):.1f}",
+            *(" ".join(f"{run.pick:.3f}" for run in runs) for runs in (ours, theirs)),
+        )
     target = {("gpu", "checked"): 10, ("gpu", "fastest"): 2, ("cpu", "checked"): 4}
     print()
-    print_target("geometric mean", geometric_mean(ratios), least=target.get((kind, mode), 1))
+    lead = geometric_mean(wall(theirs) / wall(ours) for ours, theirs in pairs.values())
+    print_target("geometric mean", lead, least=target.get((kind, mode), 1))
     if kind == "cpu":
-        floors = {name: runs[f"{search} ndtune"].floor for name, runs in results.items()}
+        floors = {name: fmean(run.floor for run in ours) for name, (ours, _) in pairs.items()}
         print("- floors, s:", ", ".join(f"{name} {floor:.1f}" for name, floor in floors.items()))
-        best = geometric_mean(results[n][f"{search} {mode}"].wall / floors[n] for n in floors)
+        best = geometric_mean(wall(pairs[name][1]) / floors[name] for name in floors)
         print(f"- the ratio that a tuner at those floors would have: {best:.2f}")
 
 
-def report_repeats(results: dict[str, dict[str, Run]]) -> None:
+def report_repeats(results: dict[str, Runs]) -> None:
     print("\n### repeated default runs")
-    print_heading("kernel", "runs", "median s", "best pick", "worst pick", "most % choosing")
+    print_heading("kernel", "runs", "mean s", "best pick", "worst pick", "most % choosing")
     for name, runs in results.items():
-        repeats = [run for label, run in runs.items() if label.startswith("repeat")]
+        repeats = runs["repeats"]
         picks = [run.pick for run in repeats]
-        wall = np.median([run.wall for run in repeats])
-        choosing = f"{100 * max(run.choosing for run in repeats):.1f}"
         print_row(
-            name, len(picks), f"{wall:.2f}", f"{min(picks):.3f}", f"{max(picks):.3f}", choosing
-        )
+            name, len(picks), f"{wall(repeats):.2f}", f"{min(picks):.3f}", f"{max(picks):.3f}",
+            f"{100 * max(run.choosing for run in repeats):.1f}",
+        )  # fmt: skip
 
 
 def main() -> None:
@@ -144,6 +157,7 @@ def main() -> None:
     parser.add_argument("--searches", nargs="*", choices=STRATEGIES, default=list(STRATEGIES))
     modes = ["checked", "fastest"]
     parser.add_argument("--modes", nargs="*", choices=modes, default=modes)
+    parser.add_argument("--rounds", type=int, default=3, help="of each search, which is random")
     parser.add_argument("--repeats", type=int, default=0, help="further default runs of ndtune")
     arguments = parser.parse_args()
 

@@ -4,14 +4,20 @@
 
 namespace ndtune {
 
+BuildFarm::BuildFarm(const Assignment& assignment, Size size, const Config& reference,
+                     std::size_t builders)
+    : assignment_(assignment), size_(std::move(size)), capacity_(builders) {
+  builds_[key(reference)] = Trial{reference, Outcome::ok};
+}
+
 std::string BuildFarm::key(const Config& config) const {
   return build_options(config, assignment_.package.kernel.manifest, size_);
 }
 
 bool BuildFarm::has_room() const {
   const std::scoped_lock lock(mutex_);
-  // Proposals are better the later they are made, so only a few wait.
-  return pending_ < ready_builders_ + (builders_.size() < capacity_ ? 4 : 2);
+  // Proposals are better the later they are made, so only one waits for a builder.
+  return pending_ <= capacity_;
 }
 
 bool BuildFarm::is_pending(const Config& config) const {
@@ -28,11 +34,11 @@ std::optional<Trial> BuildFarm::failure(const Config& config) const {
   return built && !built->ok() ? built : std::nullopt;
 }
 
-/// Drivers create contexts one at a time, so builders that start together are all late. Two start
+/// Drivers create contexts one at a time, so builders that start together are all late. Three start
 /// at once, and only while programs are waiting.
 void BuildFarm::hire() {
-  while (!closing_ && starting_ < 2 && builders_.size() < capacity_ &&
-         queue_.size() > starting_ + 1) {
+  while (!closing_ && starting_ < 3 && builders_.size() < capacity_ && queue_.size() > starting_ &&
+         pending_ > builders_.size()) {
     builders_.emplace_back([this](const std::stop_token& stop) { work(stop); });
     ++starting_;
   }
@@ -55,7 +61,6 @@ void BuildFarm::submit(const Config& config) {
 
 void BuildFarm::build_next(Station& station, std::unique_lock<std::mutex>& lock) {
   const Config config = std::move(queue_.front());
-  hire();
   queue_.pop_front();
   lock.unlock();
   std::optional<Trial> built;
@@ -87,8 +92,7 @@ void BuildFarm::work(const std::stop_token& stop) {
     ++ready_builders_;
     counted = true;
     --starting_;
-    news_ = true;  // there is room for more
-    changed_.notify_all();
+    hire();
     while (changed_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
       build_next(station, lock);
     }

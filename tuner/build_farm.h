@@ -13,8 +13,8 @@ namespace ndtune {
 /// Drivers build one program at a time per process, so threads would not do. One thread calls it.
 class BuildFarm {
  public:
-  BuildFarm(const Assignment& assignment, Size size, std::size_t builders)
-      : assignment_(assignment), size_(std::move(size)), capacity_(builders) {}
+  /// The reference's program counts as built.
+  BuildFarm(const Assignment& assignment, Size size, const Config& reference, std::size_t builders);
 
   BuildFarm(const BuildFarm&) = delete;
   BuildFarm& operator=(const BuildFarm&) = delete;
@@ -26,8 +26,8 @@ class BuildFarm {
   /// Why the configuration's program did not build, if it is known not to.
   [[nodiscard]] std::optional<Trial> failure(const Config& config) const;
 
-  /// Returns when a build has finished or a builder has started since the last call. While builders
-  /// are still starting, `helper` does one.
+  /// Returns when a build has finished since the last call. While builders are still starting,
+  /// `helper` does one.
   void await(Station& helper, const std::stop_token& stop);
 
  private:

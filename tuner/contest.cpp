@@ -9,7 +9,8 @@
 namespace ndtune {
 namespace {
 
-constexpr ModelSettings kImpatient{.patience = 2.5F, .least_gain = 0.04F};
+constexpr ModelSettings kImpatient{
+    .power_of_two_bonus = 0.25F, .patience = 1.75F, .least_gain = 0.04F};
 constexpr Margins kGpuMargins{0.005, 1.06, 1.1, 0.1, Seconds(0.15)};
 constexpr Margins kCpuMargins{0.02, 1.3, 1.5, 0.5, Seconds(0.6), kImpatient};
 
@@ -39,14 +40,12 @@ const Trial& Contest::note(const Trial& trial) {
   return trials[trial.config] = trial;
 }
 
-void Contest::search(Strategy& strategy, const Coordinates& coordinates, Seconds least,
-                     Seconds limit) {
+void Contest::pursue(Search search, Seconds least, Seconds limit) {
   using Clock = std::chrono::steady_clock;
   const auto after = [begin = Clock::now()](Seconds span) {
     return begin + std::chrono::duration_cast<Clock::duration>(span);
   };
-  explore(rig, strategy, coordinates, {.not_before = after(least), .deadline = after(limit)},
-          trials, journal);
+  explore(rig, search, {.not_before = after(least), .deadline = after(limit)}, trials, journal);
 }
 
 std::vector<Prior> Contest::priors(const Coordinates& coordinates) const {
@@ -93,8 +92,9 @@ std::vector<Contender> Contest::admit(const std::vector<Config>& configs) {
   return contenders;
 }
 
-Final Contest::play_final(const std::vector<Config>& configs, const FinalRules& under) {
-  Final final(rig, admit(configs), under);
+Final Contest::play_final(const std::vector<Config>& configs, const std::vector<Config>& holders,
+                          const FinalRules& under) {
+  Final final(rig, admit(configs), holders, under);
   for (const Contender& contender : final.contenders()) {
     if (!contender.trial.ok()) note(contender.trial);
   }

@@ -27,8 +27,8 @@ class Contest {
   Contest(Rig& on, const Manifest& of, const Device& model, const RunRequest& asked, Journal& log);
 
   const Trial& note(const Trial& trial);
-  /// Adds a strategy's trials for at most `limit`. It may not settle within `least`.
-  void search(Strategy& strategy, const Coordinates& coordinates, Seconds least, Seconds limit);
+  /// Adds a search's trials for at most `limit`. It may not settle within `least`.
+  void pursue(Search search, Seconds least, Seconds limit);
   /// The earlier searches that touch a space.
   [[nodiscard]] std::vector<Prior> priors(const Coordinates& coordinates) const;
   /// `holders`, and then the trials of the own or the rewritten source that deserve a final.
@@ -36,7 +36,8 @@ class Contest {
   /// Checks the configurations once more, on the worker that will time them.
   std::vector<Contender> admit(const std::vector<Config>& configs);
   /// Admits the configurations and times them. Those that fail meanwhile are noted.
-  Final play_final(const std::vector<Config>& configs, const FinalRules& under);
+  Final play_final(const std::vector<Config>& configs, const std::vector<Config>& holders,
+                   const FinalRules& under);
   [[nodiscard]] FinalRules rules() const;
   /// For confirming an earlier winner.
   [[nodiscard]] FinalRules quick_rules() const;

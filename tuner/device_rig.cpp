@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::size_t kMostCpuStations = 8;
 constexpr std::size_t kMostBuilders = 14;
+constexpr std::int64_t kContextBytes = std::int64_t{256} << 20;
 
 Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
 
@@ -25,6 +26,18 @@ Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
 DeviceRig::DeviceRig(const Assignment& assignment, const std::stop_token& stop)
     : assignment_(assignment), stop_(stop), cpu_(assignment.instance.device.is_cpu()) {
   stations_.emplace_back(assignment_, stop);
+}
+
+void DeviceRig::aim(const Size& size, const Config& reference) {
+  if (size != size_) farm_.reset();  // a run that ended early may have left one
+  size_ = size;
+  reference_ = reference;
+  for (Station& station : stations_) station.aim(size, reference);
+}
+
+void DeviceRig::prepare(const Size& size, const Config& reference) {
+  aim(size, reference);
+  stations_.front().open();
 }
 
 Trial DeviceRig::establish(const Size& size, const Config& reference) {
@@ -40,16 +53,20 @@ Trial DeviceRig::establish(const Size& size, const Config& reference) {
     while (stations_.size() > wanted) stations_.pop_back();
     while (stations_.size() < wanted) stations_.emplace_back(assignment_, stop_);
   }
-  size_ = size;
-  for (Station& station : stations_) station.aim(size, reference);
-  std::future<void> warming;
-  if (stations_.size() > 1 && !std::exchange(warm_, true)) {
-    warming = std::async(std::launch::async, &Station::warm_up, &stations_.back());
+  aim(size, reference);
+  if (!std::exchange(warm_, true)) {
+    // The reference and its race check are built while ndtune's own kernel is.
+    std::future<void> warming;
+    if (stations_.size() > 1) {
+      warming = std::async(std::launch::async, &Station::warm_up, &stations_.back());
+    } else {
+      stations_.front().warm_up();
+    }
     if (Trial built = stations_.front().build(reference, "inspected"); !built.ok()) return built;
     stations_.front().build(reference, "mirrored");
+    if (warming.valid()) warming.get();
   }
   Trial trial = stations_.front().establish();
-  if (warming.valid()) warming.get();
   // Stations that launch at once slow each other down, which must not pass for a timeout.
   while (stations_.size() > 1 &&
          from_us(2 * trial.time_us * static_cast<double>(stations_.size())) >
@@ -86,9 +103,14 @@ double DeviceRig::idle_load() {
 }
 
 void DeviceRig::start_build(const Config& config) {
-  if (!farm_)
-    farm_ = std::make_unique<BuildFarm>(assignment_, size_,
-                                        std::min(usable_cores() - 1, kMostBuilders));
+  if (!farm_) {
+    // Builders' contexts get an eighth of the device's memory, which buffers never take.
+    const auto fit = static_cast<std::size_t>(assignment_.instance.device.limits.memory_bytes / 8 /
+                                              kContextBytes);
+    farm_ = std::make_unique<BuildFarm>(
+        assignment_, size_, reference_,
+        std::min({usable_cores() - 1, std::max<std::size_t>(fit, 1), kMostBuilders}));
+  }
   farm_->submit(config);
 }
 
@@ -120,12 +142,15 @@ Trial DeviceRig::first_launch(Station& station, const Config& config, double bes
 
 /// One launch is enough for a clear loser on a GPU. On a CPU the first launch's time is spoiled.
 void DeviceRig::estimate(Station& station, Trial& trial, double best_us) {
-  if (!cpu_ && trial.time_us > 1.5 * best_us + 20) return;
+  // In a GPU launch this long, the state of the caches is lost in the total.
+  constexpr double kSteadyUs = 2000;
+  if (!cpu_ && trial.time_us > std::min(1.5 * best_us + 20, 1.1 * best_us + 1000)) return;
   std::list<Station::Pause> pauses;
   for (Station& other : stations_) {
     if (&other != &station) pauses.emplace_back(other);
   }
   std::vector<double> samples;
+  if (!cpu_ && trial.time_us > kSteadyUs) samples.push_back(trial.time_us);
   const auto sample = [&](double rounds) {
     Trial failure;
     const auto timings =
@@ -144,7 +169,7 @@ void DeviceRig::estimate(Station& station, Trial& trial, double best_us) {
   const bool warming = cpu_ && assignment_.package.kernel.manifest.warm_cache;
   const bool close = trial.time_us < (cpu_ ? 1.5 : 1.15) * best_us + 2;
   if (trial.ok() && (close || (warming && trial.time_us < worth_us / 4)) &&
-      trial.time_us < (cpu_ ? 1e4 : 2e5)) {
+      trial.time_us < (cpu_ ? 1e4 : kSteadyUs)) {
     sample(std::clamp(worth_us / trial.time_us, 2.0, cpu_ && !warming ? 4.0 : 9.0));
   }
 }

@@ -26,6 +26,7 @@ class DeviceRig final : public Rig {
   [[nodiscard]] std::size_t width() const override { return stations_.size(); }
 
   [[nodiscard]] bool overlaps_builds() const override { return !cpu_; }
+  void prepare(const Size& size, const Config& reference) override;
   [[nodiscard]] bool has_idle_builder() const override {
     return !cpu_ && (!farm_ || farm_->has_room());
   }
@@ -37,6 +38,7 @@ class DeviceRig final : public Rig {
   void abandon_builds() override { farm_.reset(); }
 
  private:
+  void aim(const Size& size, const Config& reference);
   [[nodiscard]] std::string program_of(const Config& config) const;
   [[nodiscard]] std::optional<Trial> known_failure(const Config& config) const;
   Trial first_launch(Station& station, const Config& config, double best_us) const;
@@ -45,6 +47,7 @@ class DeviceRig final : public Rig {
   Assignment assignment_;
   std::stop_token stop_;
   Size size_;
+  Config reference_;
   bool cpu_;
   bool warm_ = false;
   std::deque<Station> stations_;

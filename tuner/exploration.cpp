@@ -14,15 +14,11 @@ using Clock = std::chrono::steady_clock;
 
 class Exploration {
  public:
-  Exploration(Rig& rig, Strategy& strategy, const Coordinates& coordinates,
-              const ExplorationLimits& limits, Trials& trials, Journal& journal)
-      : rig_(rig),
-        strategy_(strategy),
-        coordinates_(coordinates),
-        limits_(limits),
-        trials_(trials),
-        journal_(journal) {
+  Exploration(Rig& rig, Search& search, const ExplorationLimits& limits, Trials& trials,
+              Journal& journal)
+      : rig_(rig), search_(search), limits_(limits), trials_(trials), journal_(journal) {
     for (const auto& [config, trial] : trials) learn(trial);
+    std::erase_if(building_, [&](const Config& config) { return trials.contains(config); });
   }
 
   void run() {
@@ -45,29 +41,26 @@ class Exploration {
  private:
   void learn(const Trial& trial) {
     if (trial.ok()) best_us_ = std::min(best_us_, trial.time_us);
-    for (const auto& [point, time] : observations({trial}, coordinates_))
+    for (const auto& [point, time] : observations({trial}, search_.coordinates))
       strategy_.observe(point, time);
   }
 
-  bool propose(Lane lane, std::list<Config>& into) {
+  bool propose(Lane lane) {
     const auto point = strategy_.propose(lane);
-    if (point) into.push_back(coordinates_.config(*point));
+    if (point) ready_.push_back(search_.coordinates.config(*point));
     return point.has_value();
   }
 
   std::vector<Config> next_batch() {
     const Clock::time_point start = Clock::now();
-    while (!builds_exhausted_ && rig_.has_idle_builder()) {
-      builds_exhausted_ = !propose(Lane::new_program, building_);
-      if (!builds_exhausted_) rig_.start_build(building_.back());
-    }
+    builds_exhausted_ = builds_exhausted_ || !feed_builders(rig_, search_);
     for (auto config = building_.begin(); config != building_.end();) {
       if (const auto current = config++; !rig_.is_building(*current))
         ready_.splice(ready_.end(), building_, current);
     }
     const Lane lane =
         rig_.overlaps_builds() && !building_.empty() ? Lane::built_program : Lane::any;
-    while (out_ + ready_.size() < rig_.width() && propose(lane, ready_)) {
+    while (out_ + ready_.size() < rig_.width() && propose(lane)) {
     }
     // While builds are awaited anyway, choosing delays nothing.
     if (building_.empty() || !ready_.empty()) journal_.waited_for_choice(Clock::now() - start);
@@ -84,7 +77,7 @@ class Exploration {
                                   idle_since = Clock::now();
                                   return trials;
                                 });
-    if (rig_.overlaps_builds()) propose(Lane::built_program, ready_);
+    if (rig_.overlaps_builds()) propose(Lane::built_program);
     out_ += batch.size();
     for (Trial& trial : screening.get()) {
       --out_;
@@ -120,12 +113,12 @@ class Exploration {
   }
 
   Rig& rig_;
-  Strategy& strategy_;
-  const Coordinates& coordinates_;
+  Search& search_;
+  Strategy& strategy_ = *search_.strategy;
+  std::list<Config>& building_ = search_.building;
   const ExplorationLimits& limits_;
   Trials& trials_;
   Journal& journal_;
-  std::list<Config> building_;
   std::list<Config> ready_;
   std::size_t out_ = 0;  ///< candidates that the rig has taken on and not yet returned
   double best_us_ = HUGE_VAL;
@@ -144,9 +137,18 @@ Prior observations(const std::vector<Trial>& trials, const Coordinates& coordina
   return seen;
 }
 
-void explore(Rig& rig, Strategy& strategy, const Coordinates& coordinates,
-             const ExplorationLimits& limits, Trials& trials, Journal& journal) {
-  Exploration(rig, strategy, coordinates, limits, trials, journal).run();
+bool feed_builders(Rig& rig, Search& search) {
+  while (rig.has_idle_builder()) {
+    const auto point = search.strategy->propose(Lane::new_program);
+    if (!point) return false;
+    rig.start_build(search.building.emplace_back(search.coordinates.config(*point)));
+  }
+  return true;
+}
+
+void explore(Rig& rig, Search& search, const ExplorationLimits& limits, Trials& trials,
+             Journal& journal) {
+  Exploration(rig, search, limits, trials, journal).run();
 }
 
 }  // namespace ndtune

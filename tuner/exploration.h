@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <list>
 #include <map>
 
 #include "tuner/rig.h"
@@ -20,10 +21,20 @@ struct ExplorationLimits {
 /// What those of the trials that lie in a space say about it.
 Prior observations(const std::vector<Trial>& trials, const Coordinates& coordinates);
 
+/// A strategy at work.
+struct Search {
+  std::unique_ptr<Strategy> strategy;
+  Coordinates coordinates;
+  std::list<Config> building = {};  ///< proposals that builders have been given
+};
+
+/// Gives each idle builder a new program. False if the strategy ran out of them.
+bool feed_builders(Rig& rig, Search& search);
+
 /// Screens what the strategy proposes, keeping builders and the device busy, until it settles, runs
 /// out of points or meets the deadline. `trials` holds the reference's, and any from before an
 /// interruption, which are not repeated; the new ones are added.
-void explore(Rig& rig, Strategy& strategy, const Coordinates& coordinates,
-             const ExplorationLimits& limits, Trials& trials, Journal& journal);
+void explore(Rig& rig, Search& search, const ExplorationLimits& limits, Trials& trials,
+             Journal& journal);
 
 }  // namespace ndtune

@@ -11,17 +11,19 @@ namespace {
 constexpr std::size_t kFirstRounds = 3;
 constexpr std::size_t kLeastRounds = 9;
 constexpr std::size_t kMostRounds = 600;
+constexpr Seconds kCheapRound{0.01};
 
 double time_of(const Contender* contender) { return typical(contender->samples); }
 
 }  // namespace
 
-Final::Final(Rig& rig, std::vector<Contender> contenders, const FinalRules& rules)
-    : rig_(rig), contenders_(std::move(contenders)), rules_(rules) {
+Final::Final(Rig& rig, std::vector<Contender> contenders, std::vector<Config> holders,
+             const FinalRules& rules)
+    : rig_(rig), contenders_(std::move(contenders)), holders_(std::move(holders)), rules_(rules) {
   double round_us = 0;
   for (const Contender& contender : contenders_) round_us += contender.trial.time_us;
   bool playing = play(Seconds(1e-6 * round_us * kFirstRounds) < rules.limit ? kFirstRounds : 1);
-  while (playing && rounds_ < kMostRounds && (rounds_ < kLeastRounds || !decided())) {
+  while (playing && rounds_ < kMostRounds && !decided()) {
     const Seconds left =
         (rounds_ < kLeastRounds ? std::max(rules.limit, rules.allowance) : rules.allowance) -
         elapsed_;
@@ -34,15 +36,11 @@ Final::Final(Rig& rig, std::vector<Contender> contenders, const FinalRules& rule
 }
 
 bool Final::play(std::size_t rounds) {
-  const std::vector<const Contender*> ranked = ranking({});
+  const std::vector<const Contender*> order = by_time();
   std::vector<Contender*> players;
   std::vector<Config> configs;
   for (Contender& contender : contenders_) {
-    if (!contender.trial.ok() || contender.samples.size() < rounds_) continue;
-    // One that is far behind has been measured well enough, and would use up most of the time.
-    if (rounds_ >= kFirstRounds &&
-        std::ranges::min(contender.samples) > 1.5 * time_of(ranked.front()))
-      continue;
+    if (is_out(contender, order)) continue;
     players.push_back(&contender);
     configs.push_back(contender.trial.config);
   }
@@ -71,22 +69,51 @@ void Final::find_culprit(const std::vector<Contender*>& suspects, std::size_t ro
   (*found)->trial.detail = "it passed once, then crashed or hung when it was measured again";
 }
 
-bool Final::decided() const {
-  const std::vector<const Contender*> ranked = ranking({});
-  return std::ranges::all_of(ranked, [&](const Contender* other) {
-    if (other == ranked.front() || other->samples.size() < rounds_) return true;
-    const Advantage lead = advantage(ranked.front()->samples, other->samples);
-    return lead.surely_above(rules_.bar) || lead.margin < rules_.bar;
-  });
+bool Final::holds(const Contender& contender) const {
+  return std::ranges::find(holders_, contender.trial.config) != holders_.end();
 }
 
-std::vector<const Contender*> Final::ranking(const std::vector<Config>& holders) const {
-  std::vector<const Contender*> ranked;
+/// A few short launches can agree by chance, on a coarse timer.
+bool Final::has_enough_rounds() const {
+  return rounds_ >= (per_round_ < kCheapRound ? kLeastRounds : kFirstRounds);
+}
+
+bool Final::is_out(const Contender& contender, const std::vector<const Contender*>& order) const {
+  if (!contender.trial.ok() || contender.samples.size() < rounds_) return true;
+  if (rounds_ < kFirstRounds || &contender == order.front()) return false;
+  // One that is far behind has been measured well enough, and would use up most of the time.
+  if (std::ranges::min(contender.samples) > 1.5 * time_of(order.front())) return true;
+  if (holds(contender) || !has_enough_rounds()) return false;
+  const bool overtime =
+      rounds_ < kLeastRounds && per_round_ * static_cast<double>(kLeastRounds) > rules_.allowance;
+  return (overtime && &contender != order[1]) ||
+         advantage(order.front()->samples, contender.samples).surely_above(-rules_.bar);
+}
+
+bool Final::decided() const {
+  const std::vector<const Contender*> order = by_time();
+  return has_enough_rounds() && std::ranges::all_of(order, [&](const Contender* other) {
+           if (other == order.front() || is_out(*other, order)) return true;
+           const Advantage lead = advantage(order.front()->samples, other->samples);
+           return lead.surely_above(rules_.bar) || lead.margin < rules_.bar;
+         });
+}
+
+/// A device's speed drifts, so times of different rounds do not compare.
+std::vector<const Contender*> Final::by_time() const {
+  std::vector<const Contender*> order;
   for (const Contender& contender : contenders_) {
-    if (contender.trial.ok() && !contender.samples.empty()) ranked.push_back(&contender);
+    if (contender.trial.ok() && !contender.samples.empty()) order.push_back(&contender);
   }
-  std::ranges::stable_sort(ranked, {}, time_of);
-  for (const Config& config : holders) {
+  std::ranges::stable_sort(order, {}, [&](const Contender* contender) {
+    return std::pair(contender->samples.size() < rounds_, time_of(contender));
+  });
+  return order;
+}
+
+std::vector<const Contender*> Final::ranking() const {
+  std::vector<const Contender*> ranked = by_time();
+  for (const Config& config : holders_) {
     const auto holder =
         std::ranges::find(ranked, config, [](const Contender* c) { return c->trial.config; });
     if (holder == ranked.end()) continue;

@@ -8,7 +8,7 @@ namespace ndtune {
 
 struct Contender {
   Trial trial;                       ///< ok, unless it failed in the final
-  std::vector<double> samples = {};  ///< one per round, until it fell far behind
+  std::vector<double> samples = {};  ///< one per round, until it dropped out
 };
 
 struct FinalRules {
@@ -18,14 +18,16 @@ struct FinalRules {
 };
 
 /// Measures checked configurations against each other in interleaved rounds, until the order at the
-/// top is clear or time is up.
+/// top is clear or time is up. Those that can no longer win drop out.
 class Final {
  public:
-  Final(Rig& rig, std::vector<Contender> contenders, const FinalRules& rules);
+  /// The first holder that survives stays ahead of any that does not beat it by more than both the
+  /// noise and the bar.
+  Final(Rig& rig, std::vector<Contender> contenders, std::vector<Config> holders,
+        const FinalRules& rules);
 
-  /// Those that survived, the winner first and the rest by time. The first holder that is left
-  /// stays ahead of any that does not beat it by more than both the noise and the bar.
-  [[nodiscard]] std::vector<const Contender*> ranking(const std::vector<Config>& holders) const;
+  /// Those that survived: the winner, the others that played to the end by time, and then the rest.
+  [[nodiscard]] std::vector<const Contender*> ranking() const;
   [[nodiscard]] std::vector<Contender>& contenders() { return contenders_; }
   /// The share of the device that other programs were seen to take meanwhile.
   [[nodiscard]] double foreign_load() const;
@@ -34,10 +36,16 @@ class Final {
   /// False if none is left to time.
   bool play(std::size_t rounds);
   void find_culprit(const std::vector<Contender*>& suspects, std::size_t rounds);
+  [[nodiscard]] std::vector<const Contender*> by_time() const;
+  [[nodiscard]] bool holds(const Contender& contender) const;
+  [[nodiscard]] bool has_enough_rounds() const;
+  [[nodiscard]] bool is_out(const Contender& contender,
+                            const std::vector<const Contender*>& order) const;
   [[nodiscard]] bool decided() const;
 
   Rig& rig_;
   std::vector<Contender> contenders_;
+  std::vector<Config> holders_;
   FinalRules rules_;
   std::size_t rounds_ = 0;
   Seconds elapsed_{0};

@@ -67,6 +67,8 @@ class Rig {
 
   /// Where builds can overlap with measuring: whether one could start now, and starting it.
   [[nodiscard]] virtual bool overlaps_builds() const { return false; }
+  /// Lets builds for a size start before it is established.
+  virtual void prepare(const Size& /*size*/, const Config& /*reference*/) {}
   [[nodiscard]] virtual bool has_idle_builder() const { return false; }
   virtual void start_build(const Config& /*config*/) {}
   [[nodiscard]] virtual bool is_building(const Config& /*config*/) const { return false; }

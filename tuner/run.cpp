@@ -27,14 +27,8 @@ class Run : private Contest {
     // While we measure, other programs get only part of what they want, so they also get a look
     // alone.
     if (request.needs_quiet) require_load_below_limit(rig.idle_load());
-    // Where the host has cores to spare, the space is listed while the device starts.
-    const bool ahead = rig.overlaps_builds() && !request.recheck;
-    space_ = std::async(ahead ? std::launch::async : std::launch::deferred, [this] {
-      return request.candidates.empty()
-                 ? shard_of(kernel_space(manifest, device.limits, request.size, request.exhaustive),
-                            request.shard)
-                 : listed_space(manifest, device.limits, request.size, request.candidates);
-    });
+    journal.enter("reference");
+    if (rig.overlaps_builds() && !request.recheck && !has_pin()) get_ahead();
     if (establish() && !confirm_incumbent() && is_repeatable()) {
       if (!pin_holds()) search_own_source();
       hold_final();
@@ -56,8 +50,32 @@ class Run : private Contest {
     result_.warning += (result_.warning.empty() ? "" : "; ") + text;
   }
 
+  [[nodiscard]] bool has_pin() const { return incumbent_ != nullptr && incumbent_->pinned; }
+  [[nodiscard]] bool tries_all() const { return request.exhaustive || !request.candidates.empty(); }
+
+  [[nodiscard]] Search plan_search() const {
+    Space space =
+        request.candidates.empty()
+            ? shard_of(kernel_space(manifest, device.limits, request.size, request.exhaustive),
+                       request.shard)
+            : listed_space(manifest, device.limits, request.size, request.candidates);
+    const Coordinates coordinates = kernel_coordinates(manifest);
+    return {tries_all() ? exhaustive_search(std::move(space))
+                        : guided_search(std::move(space), priors(coordinates), request.seed,
+                                        margins.search),
+            coordinates};
+  }
+
+  /// Where the host has cores to spare, the search is planned while the device starts, and its
+  /// first programs are built while the reference is checked.
+  void get_ahead() {
+    auto planning = std::async(std::launch::async, &Run::plan_search, this);
+    rig.prepare(request.size, reference);
+    search_ = planning.get();
+    if (trials.empty()) feed_builders(rig, *search_);
+  }
+
   bool establish() {
-    journal.enter("reference");
     const Trial trial = note(rig.establish(request.size, reference));
     if (trial.ok()) return true;
     // A warning is public, and a build log quotes the source.
@@ -81,15 +99,16 @@ class Run : private Contest {
     const auto race = again.ok() ? find_race(rig, reference) : "when run again, " + again.detail;
     if (!race) {
       // The first launch on fresh buffers is slow, and the search should not take it as the mark.
-      if (const auto timings = rig.time({reference}, again.time_us < 1e4 ? 3 : 1)) {
+      if (const auto timings = rig.time({reference}, again.time_us < 2e3 ? 3 : 1)) {
         Trial timed = again;
         timed.time_us = optimistic(timings->samples.front());
         note(timed);
       }
       return true;
     }
-    Final timing(rig, {{trials.at(reference)}}, rules());
-    publish(timing.ranking({}));
+    rig.abandon_builds();
+    Final timing(rig, {{trials.at(reference)}}, {}, rules());
+    publish(timing.ranking());
     if (result_.verdict == Result::Verdict::verified) result_.verdict = Result::Verdict::unverified;
     warn(fmt::format(
         "the output depends on scheduling, which means a race, so nothing was tuned: {}. "
@@ -112,8 +131,8 @@ class Run : private Contest {
     journal.enter("recheck");
     std::vector<Config> configs = holders();
     std::ranges::transform(incumbent_->finalists, std::back_inserter(configs), &Finalist::config);
-    const Final final = play_final(configs, quick_rules());
-    const std::vector<const Contender*> ranked = final.ranking(holders());
+    const Final final = play_final(configs, holders(), quick_rules());
+    const std::vector<const Contender*> ranked = final.ranking();
     if (ranked.empty()) return false;
     require_quiet(final, *ranked.front());
     const Finalist& before = incumbent_->finalists.front();
@@ -146,8 +165,7 @@ class Run : private Contest {
 
   /// A pinned winner stays for as long as it is right.
   bool pin_holds() {
-    result_.pinned =
-        incumbent_ != nullptr && incumbent_->pinned && !admit({holders().front()}).empty();
+    result_.pinned = has_pin() && !admit({holders().front()}).empty();
     return result_.pinned;
   }
 
@@ -159,16 +177,11 @@ class Run : private Contest {
 
   void search_own_source() {
     journal.enter("search");
-    Space space = space_.get();
-    const Coordinates coordinates = kernel_coordinates(manifest);
-    const bool all = request.exhaustive || !request.candidates.empty();
-    const auto strategy =
-        all ? exhaustive_search(std::move(space))
-            : guided_search(std::move(space), priors(coordinates), request.seed, margins.search);
+    Search search = search_ ? std::move(*search_) : plan_search();
     set_up_ = Clock::now() - start_;
-    const double share = request.code_hash.empty() || all ? 1 : 0.4;
+    const double share = request.code_hash.empty() || tries_all() ? 1 : 0.4;
     // Where trials are cheap beside the set-up, a few more cost nothing that anyone would notice.
-    search(*strategy, coordinates, set_up_ / 4, share * time_left(request.budget / 3));
+    pursue(std::move(search), set_up_ / 4, share * time_left(request.budget / 3));
   }
 
   /// A pin holds the variant too.
@@ -182,8 +195,8 @@ class Run : private Contest {
   void hold_final() {
     journal.enter("final");
     while (true) {
-      const Final final = play_final(shortlist(holders(), false), rules());
-      const std::vector<const Contender*> ranked = final.ranking(holders());
+      const Final final = play_final(shortlist(holders(), false), holders(), rules());
+      const std::vector<const Contender*> ranked = final.ranking();
       if (!ranked.empty()) require_quiet(final, *ranked.front());
       publish(ranked);
       if (result_.finalists.empty()) return;
@@ -308,7 +321,7 @@ class Run : private Contest {
   Seconds set_up_{0};
   const Result* incumbent_ = incumbent();
   Result result_{.size = request.size, .driver = device.driver};
-  std::future<Space> space_;
+  std::optional<Search> search_;
 };
 
 }  // namespace

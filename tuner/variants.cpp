@@ -34,9 +34,9 @@ void search(Contest& contest, const std::vector<std::int64_t>& params, Seconds l
   // Most axes describe one choice, of a dimension and a factor, so each earns less patience.
   ModelSettings settings = contest.margins.search;
   settings.patience /= 2;
-  const auto strategy =
-      guided_search(std::move(variants.space), priors, contest.request.seed, settings);
-  contest.search(*strategy, variants.coordinates, Seconds(0), limit);
+  contest.pursue({guided_search(std::move(variants.space), priors, contest.request.seed, settings),
+                  variants.coordinates},
+                 Seconds(0), limit);
 }
 
 std::string problem_with(const Trials& trials) {
@@ -54,8 +54,8 @@ Rewritten hold_final(Contest& contest, const std::vector<Config>& holders,
                      std::vector<Config> entrants, FinalRules rules) {
   entrants.push_back(contest.reference);
   rules.bar *= 2;  // a second program must earn its build
-  const Final final = contest.play_final(entrants, rules);
-  const std::vector<const Contender*> ranked = final.ranking(holders);
+  const Final final = contest.play_final(entrants, holders, rules);
+  const std::vector<const Contender*> ranked = final.ranking();
   Rewritten rewritten{.code_hash = contest.request.code_hash};
   for (const Contender* contender : ranked) {
     const Config& config = contender->trial.config;

@@ -40,7 +40,7 @@ Json chosen_kernels(Session& session, const Arguments& arguments) {
     if (overview.at("total") > kPage)
       fail(Fault::too_large, "a report holds at most {} kernels; name one", kPage);
     for (const Json& kernel : overview.at("kernels")) {
-      if (kernel.at("origin") != "captured") names.push_back(kernel.at("name"));
+      if (kernel.at("origin") != origin_name(Origin::captured)) names.push_back(kernel.at("name"));
     }
   }
   Json kernels = Json::array();

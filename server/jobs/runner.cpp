@@ -185,7 +185,7 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
         journal.save_progress(sql);
         count_trials(rows.count(sql), workshop.counters);
       });
-    } catch (const Unwritable&) {
+    } catch (...) {
       --job.sizes_done;
       throw;
     }

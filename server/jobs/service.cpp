@@ -162,7 +162,7 @@ void Service::register_own_kernels() {
       throw;
     }
     spdlog::info("kernel {}: version {}", package.kernel.manifest.name, package.kernel.version);
-    unplanned_.push_back({package.kernel.manifest.name, package.kernel.version, Origin::folder});
+    unplanned_.push_back(package.kernel.manifest.name);
   }
 }
 
@@ -202,12 +202,12 @@ void Service::keep_current(const std::stop_token& stop) {
     }
     if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
     if (std::exchange(devices_changed, false)) {
-      const std::vector<Registration> kernels = maintained_kernels();
-      unplanned_.assign(kernels.begin(), kernels.end());
+      unplanned_.clear();
+      for (const Registration& kernel : maintained_kernels()) unplanned_.push_back(kernel.name);
     }
     for (; !unplanned_.empty() && planner_ && planner_->has_room() && !stop.stop_requested();
          unplanned_.pop_front())
-      attempt("queueing", [&] { queue_outdated(unplanned_.front().name); });
+      attempt("queueing", [&] { queue_outdated(unplanned_.front()); });
     if (const Clock::time_point start = Clock::now(); start >= schedules_due) {
       attempt("schedules", [&] { planner_->queue_scheduled(maintained_kernels(), now()); });
       // However many kernels there are, this takes at most a two-hundredth of a core.

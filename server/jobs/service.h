@@ -89,7 +89,7 @@ class Service {
   std::optional<Planner> planner_;
   /// These two are the upkeep's own. They wait for room on the disk, and in the queue.
   std::deque<KernelPackage> unregistered_;
-  std::deque<Registration> unplanned_;
+  std::deque<std::string> unplanned_;  ///< kernels' names
   std::jthread upkeep_;
 };
 

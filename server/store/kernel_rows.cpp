@@ -54,8 +54,8 @@ void save_kernel(Sql& sql, const KernelPackage& package, Origin origin) {
       kernel.manifest.name, kernel.version, origin_name(origin));
 }
 
-bool forget_kernel(Sql& sql, const std::string& name) {
-  return execute(sql, "DELETE FROM kernels WHERE name = ?", name) > 0;
+void forget_kernel(Sql& sql, const std::string& name) {
+  execute(sql, "DELETE FROM kernels WHERE name = ?", name);
 }
 
 int erase_captured_versions(Sql& sql) {

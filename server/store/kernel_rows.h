@@ -31,7 +31,7 @@ void save_version(Sql& sql, const KernelPackage& package);
 /// Makes this the current version of its name.
 void save_kernel(Sql& sql, const KernelPackage& package, Origin origin);
 /// Its versions and their results stay, and return if it is registered again.
-bool forget_kernel(Sql& sql, const std::string& name);
+void forget_kernel(Sql& sql, const std::string& name);
 /// Deletes every version that `ndtune run` recorded, with all that belongs to it. Returns how many.
 int erase_captured_versions(Sql& sql);
 /// In the order of first registration.

@@ -25,6 +25,7 @@ class ScriptedRig final : public Rig {
  public:
   Trial establish(const Size& size, const Config& reference) override {
     size_ = size;
+    if (!builds_before_reference) builds_before_reference = started.size();
     return check(reference, Order::natural);
   }
 
@@ -34,6 +35,8 @@ class ScriptedRig final : public Rig {
 
   std::vector<Trial> screen(const std::vector<Config>& batch, double /*best_us*/,
                             Journal& journal) override {
+    if (std::ranges::any_of(batch, [&](const Config& config) { return is_building(config); }))
+      throw std::logic_error("screening a program that is still being built");
     std::ranges::copy(batch, std::back_inserter(out));
     std::vector<Trial> trials;
     while (!out.empty() && (trials.empty() || out.size() >= stations)) {
@@ -49,13 +52,28 @@ class ScriptedRig final : public Rig {
 
   [[nodiscard]] std::size_t width() const override { return stations; }
 
+  [[nodiscard]] bool overlaps_builds() const override { return builders > 0; }
+  [[nodiscard]] bool has_idle_builder() const override { return building.size() < builders; }
+  void start_build(const Config& config) override {
+    building.push_back(started.emplace_back(config));
+  }
+  [[nodiscard]] bool is_building(const Config& config) const override {
+    return std::ranges::find(building, config) != building.end();
+  }
+  void await_build() override {
+    std::ranges::shuffle(building, random);
+    building.pop_back();
+  }
+  void abandon_builds() override { building.clear(); }
+
   std::optional<Timings> time(const std::vector<Config>& configs, std::size_t rounds) override {
     if (!out.empty()) throw std::logic_error("timing beside candidates that are still out");
-    Timings timings{.elapsed = Seconds(1e-3 * static_cast<double>(rounds))};
+    Timings timings{.elapsed = round_time * static_cast<double>(rounds)};
     timings.foreign = foreign_load * timings.elapsed + Seconds(foreign_load > 0 ? 0.01 : 0);
     std::lognormal_distribution<double> jitter(0, noise);
     for (const Config& config : configs) {
       if (crashes_when_timed == config) return std::nullopt;
+      timed[config] += rounds;
       for (double& sample : timings.samples.emplace_back(rounds))
         sample = time_us(config) * jitter(random);
     }
@@ -73,6 +91,12 @@ class ScriptedRig final : public Rig {
   double foreign_load = 0;
   std::mt19937 random{1};
   std::size_t stations = 1;
+  std::size_t builders = 0;
+  Seconds round_time{1e-3};
+  std::optional<std::size_t> builds_before_reference;
+  std::vector<Config> started;
+  std::vector<Config> building;
+  std::map<Config, std::size_t> timed;  ///< how many samples each has had
   std::vector<Config> out;
   std::vector<Config> screened;
 

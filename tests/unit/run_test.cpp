@@ -1,5 +1,7 @@
 #include "tuner/run.h"
 
+#include <set>
+
 #include "tests/support/helpers.h"
 #include "tests/support/scripted_rig.h"
 
@@ -60,6 +62,45 @@ TEST_F(TuningRun, CollectsEveryTrialThatEndsOutOfTurn) {
     request.exhaustive = false;
     EXPECT_EQ(winner(), config(8, 64));
   }
+}
+
+TEST_F(TuningRun, BuildsWhileTheReferenceIsCheckedAndTriesNothingTwice) {
+  for (const bool exhaustive : {true, false}) {
+    request.exhaustive = exhaustive;
+    for (rig.builders = 1; rig.builders < 7; ++rig.builders) {
+      rig.screened = rig.started = {};
+      rig.builds_before_reference.reset();
+      request.seed = static_cast<std::uint32_t>(rig.builders);
+      EXPECT_EQ(winner(), config(8, 64));
+      EXPECT_EQ(rig.builds_before_reference, std::min<std::size_t>(rig.builders, 4));
+      rig.screened.push_back(config(1, 64));
+      EXPECT_EQ(std::set(rig.screened.begin(), rig.screened.end()).size(), rig.screened.size());
+      if (exhaustive) {
+        EXPECT_EQ(rig.screened.size(), 8);
+      }
+    }
+  }
+}
+
+TEST_F(TuningRun, BuildsNothingAheadForAPinARecheckOrAResumedRun) {
+  const Result first = go();
+  rig.builders = 4;
+  const auto builds_ahead = [&] {
+    rig.started.clear();
+    rig.builds_before_reference.reset();
+    go();
+    return rig.builds_before_reference;
+  };
+  request.earlier = {{config(8, 64), Outcome::crashed}};
+  EXPECT_EQ(builds_ahead(), 0);
+  EXPECT_THAT(rig.started, Not(Contains(config(8, 64))));
+  request.earlier.clear();
+  request.incumbent = first;
+  request.recheck = true;
+  EXPECT_EQ(builds_ahead(), 0);
+  request.recheck = false;
+  request.incumbent->pinned = true;
+  EXPECT_EQ(builds_ahead(), 0);
 }
 
 TEST_F(TuningRun, GoesOnPastEveryKindOfFailure) {

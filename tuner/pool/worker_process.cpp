@@ -33,9 +33,11 @@ Pipe make_pipe() {
 
 std::vector<std::string> environment_for(const WorkerSetup& setup,
                                          const std::string& driver_library) {
-  // The user's own choice of caches stands.
+  // The user's own choices stand. A worker has one queue, and NVIDIA's default of eight channels
+  // to the device makes a context three times as slow to open and close.
   std::map<std::string, std::string> variables{{"POCL_CACHE_DIR", setup.cache / "pocl"},
-                                               {"CUDA_CACHE_PATH", setup.cache / "cuda"}};
+                                               {"CUDA_CACHE_PATH", setup.cache / "cuda"},
+                                               {"CUDA_DEVICE_MAX_CONNECTIONS", "1"}};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const auto equals = text.find('=');

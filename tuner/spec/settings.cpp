@@ -114,9 +114,10 @@ std::string describe_config(const Json& config) {
     parts.push_back(param.key() + "=" + param.value().dump());
   }
   if (const auto rewrite = config.find("rewrite"); rewrite != config.end()) {
-    parts.push_back(fmt::format("work={}{}",
+    parts.push_back(fmt::format("work={}{}{}",
                                 fmt::join(rewrite->at("work_per_item").get<Size>(), "x"),
-                                rewrite->at("contiguous") == true ? " contiguous" : ""));
+                                rewrite->at("contiguous") == true ? " contiguous" : "",
+                                rewrite->value("overlap", false) ? " overlap" : ""));
   }
   if (const Json& local = config.at("local"); !local.is_null()) {
     parts.push_back(fmt::format("local={}", fmt::join(local.get<Size>(), "x")));

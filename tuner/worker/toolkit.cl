@@ -17,23 +17,23 @@
        i < end; ++i)
 #else
 #define FOR_EACH(i, first, last) \
-  for (ulong i = (first) + get_global_id(0); i < (last); i += get_global_size(0))
+  _Pragma("unroll 1") for (ulong i = (first) + get_global_id(0); i < (last); i += get_global_size(0))
 #endif
 
-ulong load(__global const uchar* data, ulong i, uint type) {
-  if (BYTES(type) == 4) return ((__global const uint*)data)[i];
-  if (BYTES(type) == 8) return ((__global const ulong*)data)[i];
-  return BYTES(type) == 2 ? ((__global const ushort*)data)[i] : data[i];
+static ulong load(__global const uchar* data, ulong i, uint type) {
+  const ulong at = i * BYTES(type);
+  const ulong word = ((__global const ulong*)data)[at / 8] >> 8 * (at % 8);
+  return word & ULONG_MAX >> (64 - 8 * BYTES(type));
 }
 
-void store(__global uchar* data, ulong i, uint type, ulong bits) {
+static void store(__global uchar* data, ulong i, uint type, ulong bits) {
   if (BYTES(type) == 4) ((__global uint*)data)[i] = bits;
   else if (BYTES(type) == 8) ((__global ulong*)data)[i] = bits;
   else if (BYTES(type) == 2) ((__global ushort*)data)[i] = bits;
   else data[i] = bits;
 }
 
-ulong real_bits(float value, uint type) {
+static ulong real_bits(float value, uint type) {
 #ifdef cl_khr_fp64
   if (BYTES(type) == 8) return as_ulong((double)value);
 #endif
@@ -43,7 +43,7 @@ ulong real_bits(float value, uint type) {
   return bits;
 }
 
-float as_real(ulong bits, uint type) {
+static float as_real(ulong bits, uint type) {
 #ifdef cl_khr_fp64
   if (BYTES(type) == 8) return as_double(bits);
 #endif
@@ -56,7 +56,7 @@ float as_real(ulong bits, uint type) {
   ((a) == (b) || (isfinite(b) && fabs((a) - (b)) <= (bounds).y + (bounds).x * fabs(b)) || \
    ((bounds).z != 0 && isnan(a) && isnan(b)))
 
-bool close_to(ulong got, ulong wanted, uint type, float4 bounds) {
+static bool close_to(ulong got, ulong wanted, uint type, float4 bounds) {
 #ifdef cl_khr_fp64
   if (type == (REAL | 8)) return CLOSE(as_double(got), as_double(wanted), bounds);
 #endif
@@ -70,7 +70,7 @@ bool close_to(ulong got, ulong wanted, uint type, float4 bounds) {
   return (float)gap <= bounds.y + bounds.x * (float)(type & SIGNED ? abs(b) : wanted);
 }
 
-uint scramble(uint x) {
+static uint scramble(uint x) {
   x = (x ^ (x >> 16)) * 0x85EBCA6Bu;
   x = (x ^ (x >> 13)) * 0xC2B2AE35u;
   return x ^ (x >> 16);
@@ -79,8 +79,8 @@ uint scramble(uint x) {
 enum { CONSTANT, IOTA, UNIFORM };
 
 // UNIFORM gives integers in [low, low + span), where a span of 0 means 2^64, or reals in `ends`.
-__kernel void fill(__global uchar* data, ulong first, ulong last, uint type, uint pattern,
-                   uint seed, ulong low, ulong span, float2 ends) {
+static void fill(__global uchar* data, ulong first, ulong last, uint type, uint pattern,
+                 uint seed, ulong low, ulong span, float2 ends) {
   FOR_EACH(i, first, last) {
     const uint index = i - first;
     const uint noise = scramble(index * 0x9E3779B9u + seed);
@@ -102,18 +102,18 @@ __kernel void fill(__global uchar* data, ulong first, ulong last, uint type, uin
 #define EVERY 2    // equal bits are judged too, which finds NaN
 
 // Adds to report[slot] the number of scalars that differ, and their lowest and highest index.
-__kernel void compare(__global const uchar* got, __global const uchar* wanted, ulong first,
-                      ulong last, uint type, float4 bounds, uint flags, __global uint* report,
-                      uint slot) {
-  const uint per_block = 64 / BYTES(type);
+static void compare(__global const uchar* got, __global const uchar* wanted, ulong first,
+                    ulong last, uint type, float4 bounds, uint flags, __global uint* report,
+                    uint slot) {
+  const uint shift = clz(BYTES(type)) - 25;  // a block of 64 bytes has 1 << shift scalars
   uint count = 0, lowest = UINT_MAX, highest = 0;
-  FOR_EACH(block, first / per_block, (last + per_block - 1) / per_block) {
+  FOR_EACH(block, first >> shift, (last + (1 << shift) - 1) >> shift) {
     const ulong8 gap = ((__global const ulong8*)got)[block] ^ ((__global const ulong8*)wanted)[block];
     const ulong4 four = gap.lo | gap.hi;
     if ((four.x | four.y | four.z | four.w) == 0 && !(flags & EVERY)) continue;
-    const ulong stop = min((block + 1) * per_block, last);
+    const ulong stop = min((block + 1) << shift, last);
 #pragma unroll 1
-    for (ulong at = max(block * per_block, first); at < stop; ++at) {
+    for (ulong at = max(block << shift, first); at < stop; ++at) {
       if ((flags & PADDED) && at % 4 == 3) continue;
       const ulong a = load(got, at, type), b = load(wanted, at, type);
       if ((a == b && !(flags & EVERY)) || close_to(a, b, type, bounds)) continue;
@@ -129,9 +129,9 @@ __kernel void compare(__global const uchar* got, __global const uchar* wanted, u
 }
 
 // Where `probe` is close to `wanted`, makes `initial` differ from it. Elsewhere, sets `original`.
-__kernel void poison(__global uchar* initial, __global const uchar* original,
-                     __global const uchar* probe, __global const uchar* wanted, ulong first,
-                     ulong last, uint type, float4 bounds) {
+static void poison(__global uchar* initial, __global const uchar* original,
+                   __global const uchar* probe, __global const uchar* wanted, ulong first,
+                   ulong last, uint type, float4 bounds) {
   FOR_EACH(i, first, last) {
     const ulong right = load(wanted, i, type);
     ulong bits = load(original, i, type);
@@ -144,8 +144,20 @@ __kernel void poison(__global uchar* initial, __global const uchar* original,
 }
 
 // Reads one word of every 32 bytes, which replaces whatever the caches held with clean lines.
-__kernel void evict(__global uint* data, ulong words) {
+static void evict(__global uint* data, ulong words) {
   uint seen = 0;
   FOR_EACH(i, (ulong)0, words / 8) seen |= data[8 * i];
   if (seen == 0) data[0] = 1;  // never: the buffer holds ones
+}
+
+enum { FILL, COMPARE, POISON, EVICT };
+
+// One kernel for all, since PoCL compiles and links each by itself.
+__kernel void toolkit(uint tool, __global uchar* out, __global const uchar* a,
+                      __global const uchar* b, __global const uchar* c, ulong first,
+                      ulong last, uint type, ulong4 n, float4 reals) {
+  if (tool == FILL) fill(out, first, last, type, n.x, n.y, n.z, n.w, reals.xy);
+  else if (tool == COMPARE) compare(a, b, first, last, type, reals, n.x, (__global uint*)out, n.y);
+  else if (tool == POISON) poison(out, a, b, c, first, last, type, reals);
+  else evict((__global uint*)out, last);
 }

@@ -45,36 +45,48 @@ Toolkit::Toolkit(const Context& context, const Compiler& compiler)
     throw std::runtime_error(std::string("the driver cannot build ndtune's own kernels: ") +
                              failure.what());
   }
-  fill_ = cl::Kernel(program, "fill");
-  compare_ = cl::Kernel(program, "compare");
-  poison_ = cl::Kernel(program, "poison");
-  evict_ = cl::Kernel(program, "evict");
-  group_ = cpu ? 1 : 256;
-  for (const cl::Kernel& kernel : {fill_, compare_, poison_, evict_}) {
-    group_ = std::min(group_, kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.handle));
+  kernel_ = cl::Kernel(program, "toolkit");
+  if (!cpu) {
+    group_ = std::min<std::size_t>(
+        256, kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.handle));
   }
 }
 
-template <typename... Args>
-void Toolkit::launch(cl::Kernel& kernel, const Args&... args) {
+/// The arguments of the kernel in toolkit.cl.
+struct Toolkit::Call {
+  enum Tool : std::uint8_t { fill, compare, poison, evict };
+  Tool tool;
+  cl::Buffer out;
+  std::array<cl::Buffer, 3> in = {};
+  Range range;
+  ElementType type = {};
+  cl_ulong4 numbers = {};
+  cl_float4 reals = {};
+};
+
+void Toolkit::launch(const Call& call) {
   cl_uint index = 0;
-  (kernel.setArg(index++, args), ...);
+  const auto set = [&](const auto&... args) { (kernel_.setArg(index++, args), ...); };
+  set(cl_uint{call.tool}, call.out, call.in[0], call.in[1], call.in[2], call.range.first,
+      call.range.last, type_code(call.type), call.numbers, call.reals);
   const auto groups =
       static_cast<std::size_t>(std::max<std::int64_t>(context_.device.compute_units, 1)) * 8;
-  context_.queue.enqueueNDRangeKernel(kernel, cl::NullRange, groups * group_, group_);
+  context_.queue.enqueueNDRangeKernel(kernel_, cl::NullRange, groups * group_, group_);
 }
 
 void Toolkit::warm_up() {
   fill(report_, {}, {}, {});
-  compare(report_, report_, {}, {}, std::nullopt);
-  poison(report_, report_, report_, report_, {}, {}, {});
-  differences();
+  context_.queue.finish();
 }
 
 void Toolkit::fill(const cl::Buffer& buffer, Range range, ElementType type,
                    const Pattern& pattern) {
-  launch(fill_, buffer, range.first, range.last, type_code(type), cl_uint{pattern.kind},
-         pattern.seed, pattern.low, pattern.span, cl_float2{{pattern.ends[0], pattern.ends[1]}});
+  launch({.tool = Call::fill,
+          .out = buffer,
+          .range = range,
+          .type = type,
+          .numbers = {{pattern.kind, pattern.seed, pattern.low, pattern.span}},
+          .reals = {{pattern.ends[0], pattern.ends[1]}}});
 }
 
 Toolkit::Slot Toolkit::compare(const cl::Buffer& got, const cl::Buffer& wanted, Range range,
@@ -84,8 +96,13 @@ Toolkit::Slot Toolkit::compare(const cl::Buffer& got, const cl::Buffer& wanted, 
   // Comparing a buffer with itself finds its NaNs.
   const cl_uint flags = (bounds && type.width == 3 ? 1U : 0U) | (got() == wanted() ? 2U : 0U);
   if (!bounds) type.kind = ElementType::Kind::unsigned_integer;
-  launch(compare_, got, wanted, range.first, range.last, type_code(type),
-         pack(bounds.value_or(Bounds{})), flags, report_, static_cast<cl_uint>(next_slot_));
+  launch({Call::compare,
+          report_,
+          {got, wanted},
+          range,
+          type,
+          {{flags, next_slot_}},
+          pack(bounds.value_or(Bounds{}))});
   return next_slot_++;
 }
 
@@ -103,8 +120,7 @@ std::vector<Difference> Toolkit::differences() {
 void Toolkit::poison(const cl::Buffer& initial, const cl::Buffer& original, const cl::Buffer& probe,
                      const cl::Buffer& wanted, Range range, ElementType type,
                      const Bounds& bounds) {
-  launch(poison_, initial, original, probe, wanted, range.first, range.last, type_code(type),
-         pack(bounds));
+  launch({Call::poison, initial, {original, probe, wanted}, range, type, {}, pack(bounds)});
 }
 
 void Toolkit::evict(std::int64_t bytes) {
@@ -116,7 +132,7 @@ void Toolkit::evict(std::int64_t bytes) {
     context_.queue.enqueueFillBuffer(ballast_, ~cl_ulong{0}, 0,
                                      static_cast<std::size_t>(ballast_bytes_));
   }
-  launch(evict_, ballast_, ballast_bytes_ / 4);
+  launch({.tool = Call::evict, .out = ballast_, .range = {0, ballast_bytes_ / 4}});
 }
 
 }  // namespace ndtune::worker

@@ -38,7 +38,7 @@ struct Difference {
   std::int64_t highest = 0;
 };
 
-/// Enqueues the kernels of toolkit.cl. Buffers must be a multiple of `kBlockBytes` long.
+/// Enqueues the tools of toolkit.cl. Buffers must be a multiple of `kBlockBytes` long.
 class Toolkit {
  public:
   static constexpr std::int64_t kBlockBytes = 64;
@@ -46,7 +46,7 @@ class Toolkit {
 
   Toolkit(const Context& context, const Compiler& compiler);
 
-  /// Launches each kernel that every run needs, for drivers that compile at the first launch.
+  /// For drivers that compile at the first launch.
   void warm_up();
 
   void fill(const cl::Buffer& buffer, Range range, ElementType type, const Pattern& pattern);
@@ -64,11 +64,11 @@ class Toolkit {
   [[nodiscard]] const Context& context() const { return context_; }
 
  private:
-  template <typename... Args>
-  void launch(cl::Kernel& kernel, const Args&... args);
+  struct Call;
+  void launch(const Call& call);
 
   const Context& context_;
-  cl::Kernel fill_, compare_, poison_, evict_;
+  cl::Kernel kernel_;
   cl::Buffer report_;
   cl::Buffer ballast_;
   std::int64_t ballast_bytes_;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 #include <thread>
 
 #include "tuner/spec/settings.h"
@@ -58,7 +59,7 @@ class Session {
                                            config_in(request));
       verdict = fixture_->baseline();
     } else if (op == "warm_up") {
-      toolkit().warm_up();
+      warm_up();
     } else if (op == "sharpen") {
       fixture_->sharpen();
     } else {
@@ -83,9 +84,22 @@ class Session {
     return reply;
   }
 
+  [[nodiscard]] std::unique_ptr<Toolkit> make_toolkit() const {
+    return std::make_unique<Toolkit>(*context_, *compiler_);
+  }
+
   Toolkit& toolkit() {
-    if (!toolkit_) toolkit_ = std::make_unique<Toolkit>(*context_, *compiler_);
+    if (!toolkit_) toolkit_ = coming_.valid() ? coming_.get() : make_toolkit();
     return *toolkit_;
+  }
+
+  /// A GPU's driver can do part of that build beside the next one.
+  void warm_up() {
+    if (context_->device.is_cpu()) {
+      toolkit().warm_up();
+    } else if (!toolkit_ && !coming_.valid()) {
+      coming_ = std::async(std::launch::async, &Session::make_toolkit, this);
+    }
   }
 
   void unload() {
@@ -120,6 +134,7 @@ class Session {
   std::string loader_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<Compiler> compiler_;
+  std::future<std::unique_ptr<Toolkit>> coming_;
   std::unique_ptr<Toolkit> toolkit_;
   std::unique_ptr<KernelPackage> package_;
   std::unique_ptr<Programs> programs_;

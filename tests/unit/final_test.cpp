@@ -1,0 +1,81 @@
+#include "tuner/final.h"
+
+#include "tests/support/helpers.h"
+#include "tests/support/scripted_rig.h"
+
+namespace ndtune::testing {
+namespace {
+
+/// Contender i is `config(i, 64)`, and the first is the holder.
+class Finals : public ::testing::Test {
+ protected:
+  std::size_t winner(const std::vector<double>& times) {
+    rig.timed.clear();
+    rig.time_us = [&](const Config& c) { return times[static_cast<std::size_t>(c.params[0])]; };
+    std::vector<Contender> contenders;
+    contenders.reserve(times.size());
+    for (std::int64_t i = 0; i < std::ssize(times); ++i)
+      contenders.push_back({rig.check(config(i, 64), Order::natural)});
+    const Final final(rig, contenders, {config(0, 64)}, rules);
+    return static_cast<std::size_t>(final.ranking().front()->trial.config.params[0]);
+  }
+  std::size_t rounds_of(std::int64_t i) { return rig.timed.at(config(i, 64)); }
+
+  ScriptedRig rig;
+  FinalRules rules{.allowance = Seconds(0.6), .limit = Seconds(10), .bar = 0.02};
+};
+
+TEST_F(Finals, EndAfterThreeRoundsOnlyIfThoseAreLongAndClear) {
+  EXPECT_EQ(winner({9000, 8000, 8500}), 1);
+  EXPECT_EQ(rounds_of(1), 9);
+  rig.round_time = Seconds(0.03);
+  EXPECT_EQ(winner({9000, 8000, 8500}), 1);
+  EXPECT_EQ(rounds_of(1), 3);
+  rig.noise = 0.1;
+  winner({9000, 8000, 8500});
+  EXPECT_GE(rounds_of(0), 9);
+}
+
+TEST_F(Finals, SpendTheirRoundsOnThoseThatCanStillWin) {
+  rig.noise = 0.05;
+  winner({1020, 1000, 1300});
+  EXPECT_EQ(rounds_of(2), 9);
+  EXPECT_GT(rounds_of(1), 30);
+  EXPECT_EQ(rounds_of(0), rounds_of(1));
+}
+
+TEST_F(Finals, KeepTheHolderInPlayWhenOnlyTheBestTwoCanBeAfforded) {
+  rig.noise = 0.02;
+  rig.round_time = Seconds(0.5);
+  EXPECT_EQ(winner({1150, 1100, 1000, 1110, 1120}), 2);
+  EXPECT_EQ(rounds_of(0), 9);
+  EXPECT_EQ(rounds_of(4), 3);
+}
+
+TEST_F(Finals, AreNotWonOnRoundsThatOnlyALoserPlayed) {
+  rig.noise = 0.05;
+  const std::vector<double> times{1000, 1000, 1300};
+  // The device slows down once the third has dropped out.
+  rig.time_us = [&](const Config& c) {
+    return times[static_cast<std::size_t>(c.params[0])] * (rig.timed[c] > 9 ? 2 : 1);
+  };
+  const Final final(rig, {{{config(0, 64)}}, {{config(1, 64)}}, {{config(2, 64)}}}, {config(0, 64)},
+                    rules);
+  ASSERT_GT(rounds_of(1), 2 * rounds_of(2));
+  EXPECT_EQ(final.ranking().back()->trial.config, config(2, 64));
+}
+
+TEST_F(Finals, PickCloseToTheBestOnRandomFields) {
+  std::mt19937 random(7);  // NOLINT(cert-msc51-cpp,cert-msc32-c)
+  for (int field = 0; field < 300; ++field) {
+    std::vector<double> times(2 + random() % 6);
+    for (double& time : times) time = std::uniform_real_distribution(1000.0, 1150.0)(random);
+    rig.noise = std::uniform_real_distribution(0.001, 0.08)(random);
+    const double picked = times[winner(times)];
+    EXPECT_LE(picked, times.front()) << field;
+    EXPECT_LT(picked, std::ranges::min(times) * (1 + 2.5 * rules.bar)) << field;
+  }
+}
+
+}  // namespace
+}  // namespace ndtune::testing
