@@ -168,6 +168,22 @@ def test_one_wrong_scalar_shows_in_any_type(ndtune, kind):
     assert "out[99] is" in ndtune.details("wrong")[0]
 
 
+def test_warm_workers_check_kernels_of_any_widths_in_turn(ndtune):
+    ndtune.serve()
+    code = "__kernel void k(__global const FROM* in, __global TO* out)"
+    code += "{ size_t i = get_global_id(0); out[i] = in[i] + (BAD && i == 4095); }"
+    fields = {"params": {"BAD": [0, 1]}, "global": ["n"], "guarded": False, "rewrite": False}
+    for source, target in [("char", "char"), ("float", "double"), ("int", "int"), ("char", "int")]:
+        args = [
+            {"name": "in", "type": source, "count": "n"},
+            {"name": "out", "type": target, "count": "n"},
+        ]
+        options = f"-DFROM={source} -DTO={target}"
+        answer = ndtune.tune(manifest(code=code, options=options, args=args, **fields))
+        assert counts(answer) == {"ok": 2, "wrong": 2}
+        assert "out[4095] is" in ndtune.details("wrong")[-1]
+
+
 def test_partials_are_checked_by_their_sum_and_counted_in_the_answer(ndtune):
     code = """
     __kernel void k(__global const short* in, __global long* partials, uint n, __local long* room) {

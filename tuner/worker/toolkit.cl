@@ -1,5 +1,6 @@
 // Fills and compares buffers of any scalar type, so that their contents never leave the device.
 // `type` is a scalar's size in bytes, plus SIGNED or REAL. Ranges count scalars.
+// WIDTH is that size if it is always the same, and otherwise 0.
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -7,7 +8,7 @@
 
 #define SIGNED 16
 #define REAL 32
-#define BYTES(type) ((type) & 15)
+#define BYTES(type) (WIDTH ? (uint)WIDTH : (type) & 15)
 
 // A CPU core wants one run of memory; a GPU wants neighbours to touch neighbours.
 #ifdef CONTIGUOUS
@@ -21,9 +22,9 @@
 #endif
 
 static ulong load(__global const uchar* data, ulong i, uint type) {
-  const ulong at = i * BYTES(type);
-  const ulong word = ((__global const ulong*)data)[at / 8] >> 8 * (at % 8);
-  return word & ULONG_MAX >> (64 - 8 * BYTES(type));
+  if (BYTES(type) == 4) return ((__global const uint*)data)[i];
+  if (BYTES(type) == 8) return ((__global const ulong*)data)[i];
+  return BYTES(type) == 2 ? ((__global const ushort*)data)[i] : data[i];
 }
 
 static void store(__global uchar* data, ulong i, uint type, ulong bits) {
@@ -58,7 +59,7 @@ static float as_real(ulong bits, uint type) {
 
 static bool close_to(ulong got, ulong wanted, uint type, float4 bounds) {
 #ifdef cl_khr_fp64
-  if (type == (REAL | 8)) return CLOSE(as_double(got), as_double(wanted), bounds);
+  if ((type & REAL) && BYTES(type) == 8) return CLOSE(as_double(got), as_double(wanted), bounds);
 #endif
   if (type & REAL) {
     const float a = as_real(got, type), b = as_real(wanted, type);

@@ -1,6 +1,9 @@
 #include "tuner/worker/toolkit.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 
 #include "embedded/toolkit.h"
 
@@ -32,15 +35,23 @@ std::int64_t ballast_for(const Context& context) {
 
 }  // namespace
 
-Toolkit::Toolkit(const Context& context, const Compiler& compiler)
+int common_width(const Manifest& manifest) {
+  std::set<int> widths;
+  for (const Arg& arg : manifest.args) {
+    if (arg.kind == Arg::Kind::buffer) widths.insert(arg.type.scalar_bytes);
+  }
+  return widths.size() == 1 ? *widths.begin() : 0;
+}
+
+Toolkit::Toolkit(const Context& context, const Compiler& compiler, int width)
     : context_(context),
       report_(context.context, CL_MEM_READ_WRITE, kSlots * sizeof(Entry)),
       ballast_bytes_(ballast_for(context)) {
   const bool cpu = context.device.is_cpu();
   cl::Program program;
   try {
-    program =
-        compiler.build(std::string(embedded::toolkit().front().content), cpu ? "-DCONTIGUOUS" : "");
+    program = compiler.build(std::string(embedded::toolkit().front().content),
+                             fmt::format("-DWIDTH={}{}", width, cpu ? " -DCONTIGUOUS" : ""));
   } catch (const TrialFailure& failure) {
     throw std::runtime_error(std::string("the driver cannot build ndtune's own kernels: ") +
                              failure.what());

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "tuner/spec/element_type.h"
+#include "tuner/spec/manifest.h"
 #include "tuner/worker/compiler.h"
 
 namespace ndtune::worker {
@@ -38,13 +38,18 @@ struct Difference {
   std::int64_t highest = 0;
 };
 
+/// The bytes of a scalar if all buffers agree on that, or else 0. A toolkit for one width compiles
+/// and runs faster.
+int common_width(const Manifest& manifest);
+
 /// Enqueues the tools of toolkit.cl. Buffers must be a multiple of `kBlockBytes` long.
 class Toolkit {
  public:
   static constexpr std::int64_t kBlockBytes = 64;
   using Slot = std::size_t;
 
-  Toolkit(const Context& context, const Compiler& compiler);
+  /// `width` is from `common_width`.
+  Toolkit(const Context& context, const Compiler& compiler, int width);
 
   /// For drivers that compile at the first launch.
   void warm_up();

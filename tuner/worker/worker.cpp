@@ -78,6 +78,11 @@ class Session {
     package_ = std::make_unique<KernelPackage>(KernelPackage{read_kernel(request["kernel"]), {}});
     for (const auto& [name, content] : request["data"].members())
       package_->data[name] = content.text();
+    if (const int width = common_width(package_->kernel.manifest); width != width_) {
+      coming_ = {};
+      toolkit_.reset();
+      width_ = width;
+    }
     programs_ = std::make_unique<Programs>(*compiler_, package_->kernel);
     Json reply = write_verdict({});
     reply["device"] = write_device(context_->device);
@@ -85,7 +90,7 @@ class Session {
   }
 
   [[nodiscard]] std::unique_ptr<Toolkit> make_toolkit() const {
-    return std::make_unique<Toolkit>(*context_, *compiler_);
+    return std::make_unique<Toolkit>(*context_, *compiler_, width_);
   }
 
   Toolkit& toolkit() {
@@ -134,6 +139,7 @@ class Session {
   std::string loader_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<Compiler> compiler_;
+  int width_ = 0;  ///< that the toolkit is for
   std::future<std::unique_ptr<Toolkit>> coming_;
   std::unique_ptr<Toolkit> toolkit_;
   std::unique_ptr<KernelPackage> package_;
