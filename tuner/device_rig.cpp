@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kMostCpuStations = 8;
 constexpr std::size_t kMostBuilders = 14;
-constexpr std::int64_t kContextBytes = std::int64_t{256} << 20;
+constexpr std::int64_t kBuilderBytes = std::int64_t{1} << 30;
 
 Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
 
@@ -26,6 +26,13 @@ Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
 DeviceRig::DeviceRig(const Assignment& assignment, const std::stop_token& stop)
     : assignment_(assignment), stop_(stop), cpu_(assignment.instance.device.is_cpu()) {
   stations_.emplace_back(assignment_, stop);
+}
+
+/// A station holds up to four copies of the buffers.
+std::int64_t DeviceRig::station_bytes(const Size& size, const Config& reference) const {
+  const auto plan = plan_launch(assignment_.package.kernel.manifest,
+                                assignment_.instance.device.limits, size, reference);
+  return 4 * (plan ? plan->buffer_bytes : 1);
 }
 
 void DeviceRig::aim(const Size& size, const Config& reference) {
@@ -43,11 +50,8 @@ void DeviceRig::prepare(const Size& size, const Config& reference) {
 Trial DeviceRig::establish(const Size& size, const Config& reference) {
   launches_.clear();  // a run that ended in an error may have left some
   if (cpu_) {
-    // Each station holds up to four copies of the buffers; together they get half the memory.
-    const DeviceLimits& limits = assignment_.instance.device.limits;
-    const auto plan = plan_launch(assignment_.package.kernel.manifest, limits, size, reference);
-    const auto fit =
-        static_cast<std::size_t>(limits.memory_bytes / 8 / (plan ? plan->buffer_bytes : 1));
+    // Together, the stations get half the memory.
+    const auto fit = static_cast<std::size_t>(memory_bytes() / 2 / station_bytes(size, reference));
     const std::size_t wanted =
         std::clamp<std::size_t>(fit, 1, std::min(usable_cores(), kMostCpuStations));
     while (stations_.size() > wanted) stations_.pop_back();
@@ -104,12 +108,11 @@ double DeviceRig::idle_load() {
 
 void DeviceRig::start_build(const Config& config) {
   if (!farm_) {
-    // Builders' contexts get an eighth of the device's memory, which buffers never take.
-    const auto fit = static_cast<std::size_t>(assignment_.instance.device.limits.memory_bytes / 8 /
-                                              kContextBytes);
-    farm_ = std::make_unique<BuildFarm>(
-        assignment_, size_, reference_,
-        std::min({usable_cores() - 1, std::max<std::size_t>(fit, 1), kMostBuilders}));
+    // Builders may start before the buffers exist, and their contexts must leave room for those.
+    const std::int64_t spare = memory_bytes() - station_bytes(size_, reference_);
+    const auto fit = static_cast<std::size_t>(std::max<std::int64_t>(spare / kBuilderBytes, 0));
+    farm_ = std::make_unique<BuildFarm>(assignment_, size_, reference_,
+                                        std::min({usable_cores() - 1, fit, kMostBuilders}));
   }
   farm_->submit(config);
 }
@@ -142,8 +145,6 @@ Trial DeviceRig::first_launch(Station& station, const Config& config, double bes
 
 /// One launch is enough for a clear loser on a GPU. On a CPU the first launch's time is spoiled.
 void DeviceRig::estimate(Station& station, Trial& trial, double best_us) {
-  // In a GPU launch this long, the state of the caches is lost in the total.
-  constexpr double kSteadyUs = 2000;
   if (!cpu_ && trial.time_us > std::min(1.5 * best_us + 20, 1.1 * best_us + 1000)) return;
   std::list<Station::Pause> pauses;
   for (Station& other : stations_) {

@@ -38,6 +38,10 @@ class DeviceRig final : public Rig {
   void abandon_builds() override { farm_.reset(); }
 
  private:
+  [[nodiscard]] std::int64_t memory_bytes() const {
+    return assignment_.instance.device.limits.memory_bytes;
+  }
+  [[nodiscard]] std::int64_t station_bytes(const Size& size, const Config& reference) const;
   void aim(const Size& size, const Config& reference);
   [[nodiscard]] std::string program_of(const Config& config) const;
   [[nodiscard]] std::optional<Trial> known_failure(const Config& config) const;

@@ -11,7 +11,6 @@ namespace {
 constexpr std::size_t kFirstRounds = 3;
 constexpr std::size_t kLeastRounds = 9;
 constexpr std::size_t kMostRounds = 600;
-constexpr Seconds kCheapRound{0.01};
 
 double time_of(const Contender* contender) { return typical(contender->samples); }
 
@@ -75,7 +74,9 @@ bool Final::holds(const Contender& contender) const {
 
 /// A few short launches can agree by chance, on a coarse timer.
 bool Final::has_enough_rounds() const {
-  return rounds_ >= (per_round_ < kCheapRound ? kLeastRounds : kFirstRounds);
+  const bool steady = std::ranges::all_of(
+      contenders_, [](const Contender& contender) { return contender.trial.time_us > kSteadyUs; });
+  return rounds_ >= (steady ? kFirstRounds : kLeastRounds);
 }
 
 bool Final::is_out(const Contender& contender, const std::vector<const Contender*>& order) const {
@@ -99,7 +100,7 @@ bool Final::decided() const {
          });
 }
 
-/// A device's speed drifts, so times of different rounds do not compare.
+/// A device's speed drifts, so those that dropped out go last, whatever their times.
 std::vector<const Contender*> Final::by_time() const {
   std::vector<const Contender*> order;
   for (const Contender& contender : contenders_) {
@@ -126,6 +127,7 @@ std::vector<const Contender*> Final::ranking() const {
     std::rotate(ranked.begin(), winner, winner + 1);
     break;
   }
+  if (!ranked.empty()) std::ranges::stable_sort(ranked.begin() + 1, ranked.end(), {}, time_of);
   return ranked;
 }
 

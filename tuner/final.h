@@ -26,7 +26,7 @@ class Final {
   Final(Rig& rig, std::vector<Contender> contenders, std::vector<Config> holders,
         const FinalRules& rules);
 
-  /// Those that survived: the winner, the others that played to the end by time, and then the rest.
+  /// Those that survived: the winner first and the rest by time.
   [[nodiscard]] std::vector<const Contender*> ranking() const;
   [[nodiscard]] std::vector<Contender>& contenders() { return contenders_; }
   /// The share of the device that other programs were seen to take meanwhile.

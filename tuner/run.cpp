@@ -99,7 +99,7 @@ class Run : private Contest {
     const auto race = again.ok() ? find_race(rig, reference) : "when run again, " + again.detail;
     if (!race) {
       // The first launch on fresh buffers is slow, and the search should not take it as the mark.
-      if (const auto timings = rig.time({reference}, again.time_us < 2e3 ? 3 : 1)) {
+      if (const auto timings = rig.time({reference}, again.time_us < kSteadyUs ? 3 : 1)) {
         Trial timed = again;
         timed.time_us = optimistic(timings->samples.front());
         note(timed);

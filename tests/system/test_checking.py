@@ -61,6 +61,14 @@ def test_a_gpu_builds_in_other_processes_and_survives_the_same_faults(ndtune):
     assert counts(answer) == {"ok": 4, "build_failed": 2, "refused": 5, "crashed": 1}
 
 
+def test_a_gpu_with_no_builders_builds_every_program_itself(ndtune):
+    ndtune.pretend(SHIM_GPU="1")
+    with one_core():
+        answer = ndtune.tune(manifest(favouring(4)), "--device", "gpu")
+    assert answer["params"] == {"WPI": 4}
+    assert counts(answer) == {"ok": 6}
+
+
 def test_an_unwritten_zero_does_not_pass_for_a_written_one(ndtune):
     body = "if (i < n && (WPI < 4 || in[i] > 0.5f)) out[i] = in[i] > 0.5f;"
     assert counts(ndtune.tune(with_output(manifest(body), fill="zeros"))) == {"ok": 4, "wrong": 2}

@@ -9,7 +9,7 @@ namespace {
 /// Contender i is `config(i, 64)`, and the first is the holder.
 class Finals : public ::testing::Test {
  protected:
-  std::size_t winner(const std::vector<double>& times) {
+  std::vector<std::size_t> ranking(const std::vector<double>& times) {
     rig.timed.clear();
     rig.time_us = [&](const Config& c) { return times[static_cast<std::size_t>(c.params[0])]; };
     std::vector<Contender> contenders;
@@ -17,8 +17,12 @@ class Finals : public ::testing::Test {
     for (std::int64_t i = 0; i < std::ssize(times); ++i)
       contenders.push_back({rig.check(config(i, 64), Order::natural)});
     const Final final(rig, contenders, {config(0, 64)}, rules);
-    return static_cast<std::size_t>(final.ranking().front()->trial.config.params[0]);
+    std::vector<std::size_t> places;
+    for (const Contender* contender : final.ranking())
+      places.push_back(static_cast<std::size_t>(contender->trial.config.params[0]));
+    return places;
   }
+  std::size_t winner(const std::vector<double>& times) { return ranking(times).front(); }
   std::size_t rounds_of(std::int64_t i) { return rig.timed.at(config(i, 64)); }
 
   ScriptedRig rig;
@@ -26,9 +30,9 @@ class Finals : public ::testing::Test {
 };
 
 TEST_F(Finals, EndAfterThreeRoundsOnlyIfThoseAreLongAndClear) {
-  EXPECT_EQ(winner({9000, 8000, 8500}), 1);
-  EXPECT_EQ(rounds_of(1), 9);
   rig.round_time = Seconds(0.03);
+  EXPECT_EQ(winner({9000, 8, 9}), 1);
+  EXPECT_EQ(rounds_of(1), 9);
   EXPECT_EQ(winner({9000, 8000, 8500}), 1);
   EXPECT_EQ(rounds_of(1), 3);
   rig.noise = 0.1;
@@ -47,7 +51,7 @@ TEST_F(Finals, SpendTheirRoundsOnThoseThatCanStillWin) {
 TEST_F(Finals, KeepTheHolderInPlayWhenOnlyTheBestTwoCanBeAfforded) {
   rig.noise = 0.02;
   rig.round_time = Seconds(0.5);
-  EXPECT_EQ(winner({1150, 1100, 1000, 1110, 1120}), 2);
+  EXPECT_EQ(winner({115e3, 110e3, 100e3, 111e3, 112e3}), 2);
   EXPECT_EQ(rounds_of(0), 9);
   EXPECT_EQ(rounds_of(4), 3);
 }
@@ -62,7 +66,14 @@ TEST_F(Finals, AreNotWonOnRoundsThatOnlyALoserPlayed) {
   const Final final(rig, {{{config(0, 64)}}, {{config(1, 64)}}, {{config(2, 64)}}}, {config(0, 64)},
                     rules);
   ASSERT_GT(rounds_of(1), 2 * rounds_of(2));
-  EXPECT_EQ(final.ranking().back()->trial.config, config(2, 64));
+  EXPECT_EQ(final.ranking().front()->trial.config, config(0, 64));
+}
+
+TEST_F(Finals, RankOneThatDroppedOutAheadOfASlowerHolder) {
+  rig.noise = 0.04;
+  rig.round_time = Seconds(0.5);
+  EXPECT_THAT(ranking({130e3, 100e3, 101e3, 115e3}), ElementsAre(::testing::_, ::testing::_, 3, 0));
+  EXPECT_LT(rounds_of(3), rounds_of(0));
 }
 
 TEST_F(Finals, PickCloseToTheBestOnRandomFields) {

@@ -5,6 +5,9 @@
 
 namespace ndtune {
 
+/// In a launch this long, the timer's tick and the state of a GPU's caches are lost in the total.
+inline constexpr double kSteadyUs = 2000;
+
 /// The mean of microseconds, with outliers clamped. Unlike a median, it resolves differences finer
 /// than the timer's tick. Needs at least one sample, as does everything here.
 double typical(std::vector<double> samples);
