@@ -69,6 +69,20 @@ TEST_F(Finals, AreNotWonOnRoundsThatOnlyALoserPlayed) {
   EXPECT_EQ(final.ranking().front()->trial.config, config(0, 64));
 }
 
+TEST_F(Finals, AreNotWonByOneThatDroppedOutButBeatsTheHolder) {
+  rig.noise = 0.05;
+  const std::vector<double> times{1450, 1000, 1000, 1200};
+  rig.time_us = [&](const Config& c) {
+    return times[static_cast<std::size_t>(c.params[0])] * (rig.timed[c] > 9 ? 2 : 1);
+  };
+  const Final final(rig,
+                    {{{config(0, 64)}}, {{config(1, 64)}}, {{config(2, 64)}}, {{config(3, 64)}}},
+                    {config(0, 64)}, rules);
+  ASSERT_GE(rounds_of(1), 2 * rounds_of(3));
+  EXPECT_THAT(final.ranking().front()->trial.config,
+              ::testing::AnyOf(config(1, 64), config(2, 64)));
+}
+
 TEST_F(Finals, RankOneThatDroppedOutAheadOfASlowerHolder) {
   rig.noise = 0.04;
   rig.round_time = Seconds(0.5);
