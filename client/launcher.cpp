@@ -34,7 +34,8 @@ bool is_refusal(cl_int status) {
 }
 
 Recipe recipe_for(const Resolution& resolution, const ndtune_query& query) {
-  if (resolution.table) {
+  if (resolution.table &&
+      (resolution.launch.match != NDTUNE_MATCH_OWN || query.source == nullptr)) {
     const Kernel& kernel = resolution.table->kernel();
     const Answer& answer = resolution.answer;
     return {kernel.manifest.name,

@@ -13,6 +13,8 @@ struct ndtune_source {
   /// Whether the kernel was tuned for just this source. The app's own values of params do not
   /// count, since a served launch replaces them.
   [[nodiscard]] bool matches(const ndtune::Kernel& kernel) const;
+  /// The values that its options give a manifest's params, or else those of the reference.
+  [[nodiscard]] std::vector<std::int64_t> params(const ndtune::Manifest& manifest) const;
 
   std::string text;
   std::string options;

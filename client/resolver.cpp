@@ -7,6 +7,7 @@
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/export.h"
+#include "tuner/spec/own_launch.h"
 #include "tuner/spec/scalar.h"
 #include "tuner/spec/settings.h"
 
@@ -59,6 +60,49 @@ Answer answer_for(const ResultTable& table, const Size& size, Trust trust,
   Answer answer = table.answer(size, rewriting != nullptr ? rewriting->hash : "");
   const bool sized = guarded_ends(table.kernel().manifest, size, answer.config) != Extent{};
   return sized && answer.match != Answer::Match::exact ? table.answer(size) : answer;
+}
+
+std::optional<Launch> own_launch_of(const ndtune_query& query) {
+  if (query.global[0] == 0) return std::nullopt;
+  Launch own{.dimensions = static_cast<std::size_t>(std::ranges::find(query.global, 0) -
+                                                    std::begin(query.global))};
+  std::copy_n(query.global, own.dimensions, own.global.begin());
+  if (query.local[0] != 0)
+    std::copy_n(query.local, own.dimensions, own.local.emplace(Extent{1, 1, 1}).begin());
+  return own;
+}
+
+/// The app's own launch as a configuration of the manifest, which can then size and supply the
+/// arguments that follow it. Nothing if the manifest would launch otherwise.
+std::optional<Answer> as_configuration(const Launch& own, const ndtune_query& query,
+                                       const ResultTable& table, const Size& size) {
+  const Manifest& manifest = table.kernel().manifest;
+  if (manifest.stages.size() > 1) return std::nullopt;
+  Config config{
+      query.source != nullptr ? query.source->params(manifest) : manifest.reference.params,
+      manifest.searches_local() ? own.local : std::nullopt};
+  auto plan = plan_launch(manifest, table.device().limits, size, config);
+  if (!plan || plan->launches.front().global != own.global ||
+      plan->launches.front().local != own.local)
+    return std::nullopt;
+  return Answer{.size = size, .config = std::move(config), .plan = std::move(*plan)};
+}
+
+/// Puts the app's own launch in place of an answer that does not outrank it, and says why.
+const char* prefer_own_launch(Resolution& resolution, const ndtune_query& query, bool to_build) {
+  const std::optional<Launch> own = own_launch_of(query);
+  if (!own || !resolution.table) return nullptr;
+  const Manifest& manifest = resolution.table->kernel().manifest;
+  const char* reason = reason_to_keep(*own, manifest, resolution.answer);
+  if (reason == nullptr) return nullptr;
+  if (auto answer = as_configuration(*own, query, *resolution.table, resolution.answer.size)) {
+    resolution.answer = std::move(*answer);
+  } else if (!to_build || (query.source != nullptr && manifest.stages.size() == 1)) {
+    resolution.table = nullptr;
+  } else {
+    return nullptr;  // there is no program for the app's launch, or it takes other arguments
+  }
+  return reason;
 }
 
 void describe(Resolution& resolution, const ndtune_query& query) {
@@ -256,13 +300,20 @@ Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Tru
   }
   if (trust != Trust::tuned) reason = "the served launch could not run";
 
+  if (feed_ && best.table && (best.answer.match != Answer::Match::exact || best.answer.stale))
+    best.interest = feed_->declare_interest(subscription.topic, best.answer.size);
+  const bool as_intended = best.launch.origin == NDTUNE_FROM_DAEMON ||
+                           (best.launch.origin == NDTUNE_FROM_FILE && !feed_);
+  const char* keeps_own = prefer_own_launch(best, query, to_build);
+  if (keeps_own != nullptr && as_intended) reason = keeps_own;
+
   if (best.table) {
     describe(best, query);
-    const bool as_intended = best.launch.origin == NDTUNE_FROM_DAEMON ||
-                             (best.launch.origin == NDTUNE_FROM_FILE && !feed_);
-    best.launch.reason = as_intended ? "" : reason;
-    if (feed_ && (best.answer.match != Answer::Match::exact || best.answer.stale)) {
-      best.interest = feed_->declare_interest(subscription.topic, best.answer.size);
+    best.launch.reason = as_intended && keeps_own == nullptr ? "" : reason;
+    if (keeps_own != nullptr) {
+      best.launch.origin = NDTUNE_FROM_FALLBACK;
+      best.launch.match = NDTUNE_MATCH_OWN;
+      if (query.source != nullptr) best.launch.options = intern(query.source->options);
     }
   } else {
     if (refusal && query.global[0] == 0) std::rethrow_exception(refusal);

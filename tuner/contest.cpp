@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tuner/search/statistics.h"
+#include "tuner/spec/settings.h"
 
 namespace ndtune {
 namespace {
@@ -40,8 +41,37 @@ const Trial& Contest::note(const Trial& trial) {
   return trials[trial.config] = trial;
 }
 
+std::string Contest::name(const Config& config) const {
+  return describe_config(write_config(config, manifest));
+}
+
+std::string Contest::explain(const Trial& failure) const {
+  // A warning is public, and a build log quotes the source.
+  if (failure.outcome == Outcome::build_failed && failure.cause != Cause::uncheckable)
+    return fmt::format("({}) does not build", name(failure.config));
+  return fmt::format("({}) failed as {}: {}", name(failure.config), outcome_name(failure.outcome),
+                     failure.detail);
+}
+
+Trial Contest::establish(const Size& size, const Config& baseline, const DataSet& data) {
+  Trial trial = rig.establish(size, baseline, data);
+  at_tuned_size_ = trial.ok() && size == request.size && baseline == reference && data == DataSet{};
+  return trial;
+}
+
+void Contest::return_to_tuned_size() {
+  if (at_tuned_size_) return;
+  if (const Trial trial = establish(request.size, reference); !trial.ok())
+    throw std::runtime_error("the reference worked at first, but then " + explain(trial));
+}
+
+bool Contest::can_afford(double share) const {
+  return Seconds(1e-6 * trials.at(reference).time_us) < share * request.budget;
+}
+
 void Contest::pursue(Search search, Seconds least, Seconds limit) {
-  using Clock = std::chrono::steady_clock;
+  using Clock = RunningClock;
+  return_to_tuned_size();
   const auto after = [begin = Clock::now()](Seconds span) {
     return begin + std::chrono::duration_cast<Clock::duration>(span);
   };
@@ -72,6 +102,7 @@ std::vector<Config> Contest::shortlist(std::vector<Config> holders, bool rewritt
 }
 
 std::vector<Contender> Contest::admit(const std::vector<Config>& configs) {
+  return_to_tuned_size();
   std::vector<Contender> contenders;
   for (const Config& config : configs) {
     const auto known = trials.find(config);
@@ -82,6 +113,9 @@ std::vector<Contender> Contest::admit(const std::vector<Config>& configs) {
       continue;
     }
     Trial trial = rig.check(config, Order::natural);
+    // One that has passed before is not dropped for what does not repeat.
+    if (trial.outcome == Outcome::crashed || trial.outcome == Outcome::timeout)
+      trial = rig.check(config, Order::natural);
     if (trial.ok() && known != trials.end()) {
       trial.time_us = known->second.time_us;
     } else {
@@ -94,7 +128,11 @@ std::vector<Contender> Contest::admit(const std::vector<Config>& configs) {
 
 Final Contest::play_final(const std::vector<Config>& configs, const std::vector<Config>& holders,
                           const FinalRules& under) {
-  Final final(rig, admit(configs), holders, under);
+  std::vector<Contender> contenders = admit(configs);
+  for (const Contender& contender : contenders) {
+    if (rig.overlaps_simulations()) rig.start_simulation(request.size, contender.trial.config, {});
+  }
+  Final final(rig, std::move(contenders), holders, under);
   for (const Contender& contender : final.contenders()) {
     if (!contender.trial.ok()) note(contender.trial);
   }

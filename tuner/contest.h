@@ -5,6 +5,7 @@
 #include "tuner/exploration.h"
 #include "tuner/final.h"
 #include "tuner/run.h"
+#include "tuner/spec/default_launch.h"
 
 namespace ndtune {
 
@@ -27,6 +28,19 @@ class Contest {
   Contest(Rig& on, const Manifest& of, const Device& model, const RunRequest& asked, Journal& log);
 
   const Trial& note(const Trial& trial);
+  [[nodiscard]] std::string name(const Config& config) const;
+  /// Why a configuration failed, in words that quote no source.
+  [[nodiscard]] std::string explain(const Trial& failure) const;
+
+  /// As the rig's, which may then no longer be set up for searching and timing.
+  Trial establish(const Size& size, const Config& baseline, const DataSet& data = {});
+  void return_to_tuned_size();
+  Simulation simulate(const Config& config, const DataSet& data = {}) {
+    return rig.simulate(request.size, config, data);
+  }
+  /// Whether one launch of the reference takes less than that share of the budget.
+  [[nodiscard]] bool can_afford(double share) const;
+
   /// Adds a search's trials for at most `limit`. It may not settle within `least`.
   void pursue(Search search, Seconds least, Seconds limit);
   /// The earlier searches that touch a space.
@@ -53,8 +67,11 @@ class Contest {
   const RunRequest& request;
   Journal& journal;
   const Margins& margins;
-  const Config reference;
+  Config reference;  ///< the default, until `choose_reference` has spoken
   Trials trials;
+
+ private:
+  bool at_tuned_size_ = false;
 };
 
 Finalist finalist_of(const Contender& contender);

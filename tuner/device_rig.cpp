@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::size_t kMostCpuStations = 8;
 constexpr std::size_t kMostBuilders = 14;
+constexpr std::size_t kMostSimulators = 6;
 constexpr std::int64_t kBuilderBytes = std::int64_t{1} << 30;
 
 Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
@@ -24,7 +25,11 @@ Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
 }  // namespace
 
 DeviceRig::DeviceRig(const Assignment& assignment, const std::stop_token& stop)
-    : assignment_(assignment), stop_(stop), cpu_(assignment.instance.device.is_cpu()) {
+    : assignment_(assignment),
+      stop_(stop),
+      cpu_(assignment.instance.device.is_cpu()),
+      simulator_(assignment_, stop,
+                 std::clamp<std::size_t>(usable_cores() / 2, 1, kMostSimulators)) {
   stations_.emplace_back(assignment_, stop);
 }
 
@@ -35,29 +40,39 @@ std::int64_t DeviceRig::station_bytes(const Size& size, const Config& reference)
   return 4 * (plan ? plan->buffer_bytes : 1);
 }
 
-void DeviceRig::aim(const Size& size, const Config& reference) {
-  if (size != size_) farm_.reset();  // a run that ended early may have left one
+void DeviceRig::aim(const Size& size, const Config& reference, const DataSet& data) {
   size_ = size;
   reference_ = reference;
-  for (Station& station : stations_) station.aim(size, reference);
+  for (Station& station : stations_) station.aim(size, reference, data);
 }
 
 void DeviceRig::prepare(const Size& size, const Config& reference) {
-  aim(size, reference);
+  farm_.reset();  // a run that ended early may have left one
+  aim(size, reference, {});
   stations_.front().open();
 }
 
-Trial DeviceRig::establish(const Size& size, const Config& reference) {
+std::optional<Seconds> DeviceRig::watchdog_limit() {
+  Station& station = stations_.front();
+  if (!cpu_) station.open();
+  return station.has_watchdog() ? std::optional(station.launch_limit()) : std::nullopt;
+}
+
+bool DeviceRig::overlaps_simulations() const { return !cpu_ && usable_cores() > 2; }
+
+/// Together, a CPU's stations get half the memory.
+void DeviceRig::fit_stations(const Size& size, const Config& reference) {
+  const auto fit = static_cast<std::size_t>(memory_bytes() / 2 / station_bytes(size, reference));
+  const std::size_t wanted =
+      std::clamp<std::size_t>(fit, 1, std::min(usable_cores(), kMostCpuStations));
+  while (stations_.size() > wanted) stations_.pop_back();
+  while (stations_.size() < wanted) stations_.emplace_back(assignment_, stop_);
+}
+
+Trial DeviceRig::establish(const Size& size, const Config& reference, const DataSet& data) {
   launches_.clear();  // a run that ended in an error may have left some
-  if (cpu_) {
-    // Together, the stations get half the memory.
-    const auto fit = static_cast<std::size_t>(memory_bytes() / 2 / station_bytes(size, reference));
-    const std::size_t wanted =
-        std::clamp<std::size_t>(fit, 1, std::min(usable_cores(), kMostCpuStations));
-    while (stations_.size() > wanted) stations_.pop_back();
-    while (stations_.size() < wanted) stations_.emplace_back(assignment_, stop_);
-  }
-  aim(size, reference);
+  if (cpu_) fit_stations(size, reference);
+  aim(size, reference, data);
   if (!std::exchange(warm_, true)) {
     // The reference and its race check are built while ndtune's own kernel is.
     std::future<void> warming;
@@ -131,9 +146,9 @@ std::optional<Trial> DeviceRig::known_failure(const Config& config) const {
 
 Trial DeviceRig::first_launch(Station& station, const Config& config, double best_us) const {
   // A launch can only be cut short by replacing the worker, which is worth it past this point.
-  // On a CPU, the first launch also compiles and shares the cores with the other stations.
+  // On a CPU, the first launch shares the cores with the other stations.
   const Seconds hopeless =
-      Seconds(cpu_ ? 4 : 1) + from_us(10 * best_us * static_cast<double>(stations_.size()));
+      Seconds(1) + from_us(10 * best_us * static_cast<double>(stations_.size()));
   Trial trial =
       station.check(config, Order::natural, std::min(assignment_.trial_timeout, hopeless));
   if (trial.outcome == Outcome::timeout && hopeless < assignment_.trial_timeout) {

@@ -4,6 +4,7 @@
 
 #include "tuner/build_farm.h"
 #include "tuner/launches.h"
+#include "tuner/simulator.h"
 #include "tuner/station.h"
 
 namespace ndtune {
@@ -17,13 +18,23 @@ class DeviceRig final : public Rig {
  public:
   DeviceRig(const Assignment& assignment, const std::stop_token& stop);
 
-  Trial establish(const Size& size, const Config& reference) override;
+  Trial establish(const Size& size, const Config& reference, const DataSet& data) override;
+  Trial repeat() override { return stations_.front().repeat(); }
   Trial check(const Config& config, Order order) override;
   std::vector<Trial> screen(const std::vector<Config>& batch, double best_us,
                             Journal& journal) override;
   std::optional<Timings> time(const std::vector<Config>& configs, std::size_t rounds) override;
   double idle_load() override;
   [[nodiscard]] std::size_t width() const override { return stations_.size(); }
+  std::optional<Seconds> watchdog_limit() override;
+
+  Simulation simulate(const Size& tuned, const Config& config, const DataSet& data) override {
+    return simulator_.start(tuned, config, data).get();
+  }
+  void start_simulation(const Size& tuned, const Config& config, const DataSet& data) override {
+    simulator_.start(tuned, config, data);
+  }
+  [[nodiscard]] bool overlaps_simulations() const override;
 
   [[nodiscard]] bool overlaps_builds() const override { return !cpu_; }
   void prepare(const Size& size, const Config& reference) override;
@@ -42,7 +53,8 @@ class DeviceRig final : public Rig {
     return assignment_.instance.device.limits.memory_bytes;
   }
   [[nodiscard]] std::int64_t station_bytes(const Size& size, const Config& reference) const;
-  void aim(const Size& size, const Config& reference);
+  void aim(const Size& size, const Config& reference, const DataSet& data);
+  void fit_stations(const Size& size, const Config& reference);
   [[nodiscard]] std::string program_of(const Config& config) const;
   [[nodiscard]] std::optional<Trial> known_failure(const Config& config) const;
   Trial first_launch(Station& station, const Config& config, double best_us) const;
@@ -55,6 +67,7 @@ class DeviceRig final : public Rig {
   bool cpu_;
   bool warm_ = false;
   std::deque<Station> stations_;
+  Simulator simulator_;
   std::unique_ptr<BuildFarm> farm_;
   std::map<std::string, Trial> unbuildable_;
   double slowest_us_ = 0;  ///< of the launches that `check` has seen

@@ -10,7 +10,7 @@
 namespace ndtune {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Clock = RunningClock;
 
 class Exploration {
  public:

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <list>
 #include <map>
 
 #include "tuner/rig.h"
 #include "tuner/search/kernel_space.h"
 #include "tuner/search/strategy.h"
+#include "tuner/spec/running_clock.h"
 
 namespace ndtune {
 
@@ -14,8 +14,8 @@ namespace ndtune {
 using Trials = std::map<Config, Trial>;
 
 struct ExplorationLimits {
-  std::chrono::steady_clock::time_point not_before;  ///< the strategy may not settle earlier
-  std::chrono::steady_clock::time_point deadline;
+  RunningClock::time_point not_before;  ///< the strategy may not settle earlier
+  RunningClock::time_point deadline;
 };
 
 /// What those of the trials that lie in a space say about it.

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tuner/protocol/data_set.h"
+#include "tuner/simulation.h"
 #include "tuner/spec/text.h"
 #include "tuner/spec/trial.h"
 
@@ -47,8 +49,10 @@ class Rig {
   Rig& operator=(const Rig&) = delete;
   virtual ~Rig() = default;
 
-  /// Makes `size` the current one, and the reference's output there the right one.
-  virtual Trial establish(const Size& size, const Config& reference) = 0;
+  /// Makes `size` and `data` the current ones, and the reference's output there the right one.
+  virtual Trial establish(const Size& size, const Config& reference, const DataSet& data) = 0;
+  /// Checks the reference against itself, with other values beside its buffers.
+  virtual Trial repeat() = 0;
   /// One checked launch. Mirrored, its groups and items run in the opposite order.
   virtual Trial check(const Config& config, Order order) = 0;
   /// Checks each candidate, times it roughly, spending least on those far behind `best_us`, and
@@ -65,9 +69,23 @@ class Rig {
   /// How many candidates `screen` can work on at once.
   [[nodiscard]] virtual std::size_t width() const { return 1; }
 
+  /// On a GPU that may drive a display, the longest that a launch may take.
+  virtual std::optional<Seconds> watchdog_limit() { return std::nullopt; }
+
+  /// What a simulator makes of a configuration that is meant for the size `tuned`.
+  virtual Simulation simulate(const Size& /*tuned*/, const Config& /*config*/,
+                              const DataSet& /*data*/) {
+    return {};
+  }
+  /// Lets that begin while the device does something else.
+  virtual void start_simulation(const Size& /*tuned*/, const Config& /*config*/,
+                                const DataSet& /*data*/) {}
+  /// Whether simulations cost no time while they run beside the device.
+  [[nodiscard]] virtual bool overlaps_simulations() const { return false; }
+
   /// Where builds can overlap with measuring: whether one could start now, and starting it.
   [[nodiscard]] virtual bool overlaps_builds() const { return false; }
-  /// Lets builds for a size start before it is established.
+  /// Opens the device, and lets builds for a size start before it is established.
   virtual void prepare(const Size& /*size*/, const Config& /*reference*/) {}
   [[nodiscard]] virtual bool has_idle_builder() const { return false; }
   virtual void start_build(const Config& /*config*/) {}

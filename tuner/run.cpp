@@ -4,20 +4,24 @@
 #include <future>
 #include <set>
 
-#include "tuner/contest.h"
-#include "tuner/portability.h"
+#include "tuner/doubts.h"
+#include "tuner/launch_limit.h"
+#include "tuner/reference.h"
 #include "tuner/search/kernel_space.h"
 #include "tuner/search/statistics.h"
 #include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/spec/groups.h"
 #include "tuner/variants.h"
+#include "tuner/verifier.h"
 
 namespace ndtune {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Clock = RunningClock;
 
 constexpr std::size_t kRivalsKept = 3;
+/// After this many finals, only what has passed every check may enter another.
+constexpr int kMostOpenFinals = 3;
 
 class Run : private Contest {
  public:
@@ -28,37 +32,33 @@ class Run : private Contest {
     // alone.
     if (request.needs_quiet) require_load_below_limit(rig.idle_load());
     journal.enter("reference");
-    if (rig.overlaps_builds() && !request.recheck && !has_pin()) get_ahead();
-    if (establish() && !confirm_incumbent() && is_repeatable()) {
+    if (find_reference() && !confirm_incumbent() && is_repeatable()) {
       if (!pin_holds()) search_own_source();
-      hold_final();
-      try_variants();
-      check_awkward_sizes();
-      doubt_lone_reference();
-      if (result_.verdict == Result::Verdict::verified) prove_variants(*this, result_);
+      choose_winner();
+      if (is_verified()) find_portable();
+      if (is_verified()) weigh_doubts();
+      if (is_verified()) try_variants();
+      record_failures();
     }
     result_.at = now();
     return std::move(result_);
   }
 
  private:
-  [[nodiscard]] std::string name(const Config& config) const {
-    return describe_config(write_config(config, manifest));
-  }
-
   void warn(const std::string& text) {
-    result_.warning += (result_.warning.empty() ? "" : "; ") + text;
+    if (!text.empty()) result_.warning += (result_.warning.empty() ? "" : "; ") + text;
   }
 
+  [[nodiscard]] bool is_verified() const { return result_.verdict == Result::Verdict::verified; }
   [[nodiscard]] bool has_pin() const { return incumbent_ != nullptr && incumbent_->pinned; }
   [[nodiscard]] bool tries_all() const { return request.exhaustive || !request.candidates.empty(); }
 
   [[nodiscard]] Search plan_search() const {
     Space space =
         request.candidates.empty()
-            ? shard_of(kernel_space(manifest, device.limits, request.size, request.exhaustive),
+            ? shard_of(kernel_space(searched_, device.limits, request.size, request.exhaustive),
                        request.shard)
-            : listed_space(manifest, device.limits, request.size, request.candidates);
+            : listed_space(searched_, device.limits, request.size, request.candidates);
     const Coordinates coordinates = kernel_coordinates(manifest);
     return {tries_all() ? exhaustive_search(std::move(space))
                         : guided_search(std::move(space), priors(coordinates), request.seed,
@@ -69,63 +69,146 @@ class Run : private Contest {
   /// Where the host has cores to spare, the search is planned while the device starts, and its
   /// first programs are built while the reference is checked.
   void get_ahead() {
+    if (!rig.overlaps_builds() || request.recheck || has_pin()) {
+      rig.prepare(request.size, reference);
+      return;
+    }
+    if (rig.overlaps_simulations()) verifier_.prepare();
     auto planning = std::async(std::launch::async, &Run::plan_search, this);
     rig.prepare(request.size, reference);
     search_ = planning.get();
     if (trials.empty()) feed_builders(rig, *search_);
   }
 
-  bool establish() {
-    const Trial trial = note(rig.establish(request.size, reference));
-    if (trial.ok()) return true;
-    // A warning is public, and a build log quotes the source.
-    const std::string problem =
-        trial.outcome == Outcome::build_failed
-            ? fmt::format("the reference ({}) does not build", name(reference))
-            : fmt::format("the reference ({}) failed as {}: {}", name(reference),
-                          outcome_name(trial.outcome), trial.detail);
+  /// Takes from the space what the manifest itself allows.
+  void narrow_space(const std::string& constraint) {
+    rig.abandon_builds();
+    search_.reset();
+    searched_.constraints.push_back(Expression::parse(constraint, manifest.variables()));
+  }
+
+  /// Whether agreement with the reference would be too little evidence for another group.
+  bool must_keep_group() {
+    if (!manifest.group_matters() || constrains_group(manifest)) return false;
+    const Simulation simulation = simulate(reference);
+    if (simulation.doubt) warn("it keeps its group, because " + simulation.doubt->detail);
+    return manifest.guessed.scalar || simulation.doubt ||
+           (!simulation.ran && manifest.groups.fixed_arrays);
+  }
+
+  void give_up(const Trial& failure) {
+    rig.abandon_builds();
+    const std::string problem = "the reference " + explain(failure);
     // These say nothing against launching it outside the tuner.
-    if (trial.outcome == Outcome::timeout)
+    if (failure.outcome == Outcome::timeout)
       fail(Fault::unusable, "{}; tune a smaller size or raise the trial timeout", problem);
-    if (trial.outcome == Outcome::refused)
-      fail(Fault::unusable, "the reference ({}) cannot be used: {}", name(reference), trial.detail);
+    if (failure.outcome == Outcome::build_failed && failure.cause == Cause::uncheckable)
+      fail(Fault::unusable, "{}; raise the trial timeout", problem);
+    if (failure.outcome == Outcome::refused && failure.cause != Cause::limit) {
+      fail(Fault::unusable, "the reference ({}) cannot be used: {}", name(failure.config),
+           failure.detail);
+    }
     result_.verdict = Result::Verdict::broken;
     warn(problem);
-    return false;
+  }
+
+  bool find_reference() {
+    const ReferenceChoice choice = choose_reference(*this, [this] { get_ahead(); });
+    if (choice.failure) {
+      give_up(*choice.failure);
+      return false;
+    }
+    const double reference_us = trials.at(reference).time_us;
+    require_time_to_tune(*this, reference_us);
+    for (std::uint32_t i = 0;
+         request.size == manifest.sizes.front() && i < manifest.datasets.size(); ++i) {
+      const DataSet data{DataSet::Kind::listed, i};
+      if (Trial trial = establish(request.size, reference, data); !trial.ok()) {
+        trial.detail.insert(0, describe_data_set(data));
+        give_up(note(trial));
+        return false;
+      }
+    }
+
+    warn(choice.note);
+    group_is_evident_ = choice.group_is_evident;
+    result_.unportable = choice.rejected;
+    if (!choice.note.empty() || (manifest.group_matters() && !manifest.reference.local))
+      result_.reference = reference;
+    if (const auto& group = reference.local; group && must_keep_group()) {
+      narrow_space(
+          fmt::format("lx == {} && ly == {} && lz == {}", (*group)[0], (*group)[1], (*group)[2]));
+    } else if (const std::int64_t least = smallest_safe_group(*this, reference_us);
+               least > 1 && manifest.searches_local()) {
+      narrow_space(fmt::format("lx * ly * lz >= {}", least));
+    }
+    return true;
+  }
+
+  /// Leaves a result that offers only the reference, and does not call it verified.
+  void offer_reference_alone(const std::string& why) {
+    rig.abandon_builds();
+    const Final timing(rig, {{trials.at(reference)}}, {}, quick_rules());
+    publish(timing.ranking());
+    if (is_verified()) result_.verdict = Result::Verdict::unverified;
+    result_.pinned = false;
+    warn(why);
   }
 
   bool is_repeatable() {
-    const Trial again = rig.check(reference, Order::natural);
-    const auto race = again.ok() ? find_race(rig, reference) : "when run again, " + again.detail;
-    if (!race) {
-      // The first launch on fresh buffers is slow, and the search should not take it as the mark.
-      if (const auto timings = rig.time({reference}, again.time_us < kSteadyUs ? 3 : 1)) {
-        Trial timed = again;
-        timed.time_us = optimistic(timings->samples.front());
-        note(timed);
-      }
-      return true;
+    return_to_tuned_size();
+    Trial again = rig.repeat();
+    if (!again.ok() && again.cause != Cause::free_order && again.cause != Cause::out_of_bounds)
+      again.detail.insert(0, "when run again, ");
+    const std::optional<Trial> change = again.ok() ? find_race(rig, reference) : again;
+    if (!change) return times_reference(again);
+    if (change->cause == Cause::free_order) {
+      offer_reference_alone("nothing was tuned, because " + change->detail);
+    } else if (change->cause == Cause::out_of_bounds || change->outcome != Outcome::wrong) {
+      give_up(note(*change));
+    } else {
+      const std::optional<Finding> seen = simulate(reference).doubt;
+      offer_reference_alone(fmt::format(
+          "the output depends on scheduling, which means a race, so nothing was tuned: {}{}. "
+          "Write to another buffer than the one that neighbours read, or add a barrier",
+          change->detail, seen ? "; " + seen->detail : ""));
     }
-    rig.abandon_builds();
-    Final timing(rig, {{trials.at(reference)}}, {}, rules());
-    publish(timing.ranking());
-    if (result_.verdict == Result::Verdict::verified) result_.verdict = Result::Verdict::unverified;
-    warn(fmt::format(
-        "the output depends on scheduling, which means a race, so nothing was tuned: {}. "
-        "Write to another buffer than the one that neighbours read, or add a barrier",
-        *race));
     return false;
+  }
+
+  /// The first launch on fresh buffers is slow, and the search should not take it as the mark.
+  bool times_reference(Trial trial) {
+    const auto timings = rig.time({reference}, trial.time_us < kSteadyUs ? 3 : 1);
+    if (!timings) return true;
+    const Contender timed{trial, timings->samples.front()};
+    trial.time_us = optimistic(timed.samples);
+    note(trial);
+    return can_rank({&timed});
+  }
+
+  bool can_rank(const std::vector<const Contender*>& ranked) {
+    const std::string doubt = doubt_times(ranked, reference);
+    result_.timed = doubt.empty();
+    if (!result_.timed) offer_reference_alone("nothing was tuned, because " + doubt);
+    return result_.timed;
   }
 
   [[nodiscard]] std::vector<Config> holders() const {
     if (incumbent_ == nullptr) return {reference};
-    return {incumbent_->finalists.front().config, reference};
+    // A pin is the user's word for a group that would not be tried otherwise.
+    const Config& config = incumbent_->finalists.front().config;
+    if (!has_pin() && (!is_usual_group(manifest, request.size, config) ||
+                       !plan_launch(searched_, device.limits, request.size, config)))
+      return {reference};
+    return {config, reference};
   }
 
   /// The quick path of a retune: true if the incumbent still wins in about its old time.
   bool confirm_incumbent() {
     if (!request.recheck || incumbent_ == nullptr || incumbent_->driver != device.driver ||
-        incumbent_->verdict != Result::Verdict::verified) {
+        incumbent_->verdict != Result::Verdict::verified || incumbent_->checks < Result::kChecks ||
+        (!incumbent_->finalists.front().strict &&
+         request.suspects.includes(incumbent_->finalists.front().config))) {
       return false;
     }
     journal.enter("recheck");
@@ -147,25 +230,30 @@ class Run : private Contest {
         ratio < 1 / margins.change)
       return false;
 
+    const Result unconfirmed = result_;
     publish(ranked);
     if (result_.finalists.empty()) return true;
     result_.warning = incumbent_->warning;
     result_.pinned = incumbent_->pinned;
     result_.unportable = incumbent_->unportable;
     result_.default_fails = incumbent_->default_fails;
+    result_.default_fails_at = incumbent_->default_fails_at;
+    result_.one_group = incumbent_->one_group;
     for (Finalist& finalist : result_.finalists) {
       const auto old = std::ranges::find(incumbent_->finalists, finalist.config, &Finalist::config);
       finalist.portable = old != incumbent_->finalists.end() && old->portable;
+      finalist.strict = old != incumbent_->finalists.end() && old->strict;
     }
     drop_distant_rivals();
     if (request.code_hash.empty() || confirm_variants(*this, result_)) return true;
-    result_ = {.size = request.size, .driver = device.driver};
+    result_ = unconfirmed;
     return false;
   }
 
   /// A pinned winner stays for as long as it is right.
   bool pin_holds() {
-    result_.pinned = has_pin() && !admit({holders().front()}).empty();
+    const Config pinned = holders().front();
+    result_.pinned = has_pin() && !admit({pinned}).empty() && verifier_.examine(pinned).right;
     return result_.pinned;
   }
 
@@ -177,6 +265,7 @@ class Run : private Contest {
 
   void search_own_source() {
     journal.enter("search");
+    verifier_.prepare();
     Search search = search_ ? std::move(*search_) : plan_search();
     set_up_ = Clock::now() - start_;
     const double share = request.code_hash.empty() || tries_all() ? 1 : 0.4;
@@ -186,37 +275,38 @@ class Run : private Contest {
 
   /// A pin holds the variant too.
   void try_variants() {
-    if (request.code_hash.empty() || result_.verdict != Result::Verdict::verified) return;
+    if (request.code_hash.empty()) return;
     if (!result_.pinned || !confirm_variants(*this, result_))
       tune_variants(*this, time_left(request.budget / 6), result_);
+    verify_variants(verifier_, result_);
   }
 
-  /// A winner with a race of its own is struck out, and the final is held again.
-  void hold_final() {
+  /// False if it leaves no verified winner.
+  bool hold_final(const std::vector<Config>& entrants) {
     journal.enter("final");
-    while (true) {
-      const Final final = play_final(shortlist(holders(), false), holders(), rules());
-      const std::vector<const Contender*> ranked = final.ranking();
-      if (!ranked.empty()) require_quiet(final, *ranked.front());
-      publish(ranked);
-      if (result_.finalists.empty()) return;
-      if (result_.pinned) {
-        const auto pinned =
-            std::ranges::find(result_.finalists, holders().front(), &Finalist::config);
-        result_.pinned = pinned != result_.finalists.end();
-        if (result_.pinned) std::rotate(result_.finalists.begin(), pinned, pinned + 1);
-      }
-      if (is_race_free(result_.finalists.front().config)) return;
-    }
+    const Final final = play_final(entrants, holders(), rules());
+    const std::vector<const Contender*> ranked = final.ranking();
+    if (!ranked.empty()) require_quiet(final, *ranked.front());
+    publish(ranked);
+    if (!is_verified() || !can_rank(ranked)) return false;
+    const auto pinned = std::ranges::find(result_.finalists, holders().front(), &Finalist::config);
+    result_.pinned = result_.pinned && pinned != result_.finalists.end();
+    if (result_.pinned) std::rotate(result_.finalists.begin(), pinned, pinned + 1);
+    return true;
   }
 
-  bool is_race_free(const Config& config) {
-    const auto race = config == reference ? std::nullopt : find_race(rig, config);
-    if (race)
-      note({.config = config,
-            .outcome = Outcome::wrong,
-            .detail = "the output depends on scheduling: " + *race});
-    return !race;
+  /// A winner that fails a closer look is struck out, and the final is held again.
+  void choose_winner() {
+    std::vector<Config> passed = holders();
+    for (int held = 0; hold_final(held < kMostOpenFinals ? shortlist(holders(), false) : passed);
+         ++held) {
+      journal.enter("verification");
+      const auto best = std::ranges::find_if(result_.finalists, [&](const Finalist& finalist) {
+        return trials.at(finalist.config).ok() && verifier_.examine(finalist.config).right;
+      });
+      if (best == result_.finalists.begin()) return;
+      if (best != result_.finalists.end()) passed.push_back(best->config);
+    }
   }
 
   void publish(const std::vector<const Contender*>& ranked) {
@@ -237,8 +327,7 @@ class Run : private Contest {
   }
 
   /// Finds the fastest finalist that may be served at other sizes.
-  void check_awkward_sizes() {
-    journal.enter("awkward sizes");
+  void find_portable() {
     // A driver's own local size is up to 80 times slower at a prime size, so it is the last resort.
     std::vector<Finalist*> candidates;
     candidates.reserve(result_.finalists.size());
@@ -248,24 +337,22 @@ class Run : private Contest {
         return f->config.local && f->time_us <= margins.shortlist * result_.default_time_us;
       });
     }
-    bool at_tuned_size = true;
+    Finalist& winner = result_.finalists.front();
+    take_evidence(winner);
+    warn(verifier_.examine(winner.config).warning);
     for (Finalist* finalist : candidates) {
-      if (finalist != &result_.finalists.front()) {
-        if (!at_tuned_size && !rig.establish(request.size, reference).ok()) break;
-        at_tuned_size = true;
-        if (!is_race_free(finalist->config)) continue;
-      }
-      at_tuned_size = false;
-      const Portability portability =
-          try_awkward_sizes(rig, manifest, device, request.size, finalist->config);
-      finalist->portable = portability.proven;
-      if (portability.fails) result_.unportable.push_back(finalist->config);
-      result_.default_fails = portability.reference_fails;
-      if (portability.reference_fails || (portability.fails && result_.unportable.size() == 1))
-        warn(portability.warning);
-      if (portability.proven || portability.reference_fails) break;
+      if (!verifier_.reference_warning().empty()) break;
+      if (trials.at(finalist->config).ok()) take_evidence(*finalist);
+      if (finalist->portable) break;
     }
     drop_distant_rivals();
+  }
+
+  void take_evidence(Finalist& finalist) {
+    const Evidence& evidence = verifier_.examine(finalist.config);
+    finalist.portable = evidence.portable;
+    finalist.strict = evidence.strict;
+    if (evidence.suspect) result_.unportable.push_back(finalist.config);
   }
 
   void drop_distant_rivals() {
@@ -275,53 +362,42 @@ class Run : private Contest {
     });
   }
 
-  /// Other local sizes agree with the reference, which says nothing of a fault in its params.
-  void doubt_default_params() {
-    std::set<std::vector<std::int64_t>> disagreeing;
-    for (const auto& [config, trial] : trials) {
-      if (config.params == reference.params || config.rewrite) continue;
-      if (trial.ok()) return;
-      if (trial.outcome == Outcome::wrong) disagreeing.insert(config.params);
-    }
-    if (disagreeing.size() < 2) return;
-    warn(
-        fmt::format("all {} other settings of params that ran disagree with the reference ({}), so "
-                    "the reference is a suspect",
-                    disagreeing.size(), name(reference)));
-  }
-
-  /// If nothing agrees with the reference, the likeliest one to be wrong is the reference.
-  void doubt_lone_reference() {
-    const auto count = [&](Outcome outcome) {
-      return std::ranges::count_if(trials, [&](const auto& entry) {
-        return !entry.first.rewrite && entry.second.outcome == outcome;
-      });
-    };
+  void weigh_doubts() {
     const bool proven =
         request.size == manifest.sizes.front() &&
         std::ranges::any_of(manifest.args, [](const Arg& arg) { return !arg.expect.empty(); });
-    if (result_.verdict != Result::Verdict::verified || proven || count(Outcome::wrong) < 3) return;
-    if (count(Outcome::ok) > 1) {
-      doubt_default_params();
-      return;
-    }
-    const auto example = std::ranges::find(trials, Outcome::wrong,
-                                           [](const auto& entry) { return entry.second.outcome; });
+    if (proven) return;
+    const std::string doubt = doubt_reference(*this, group_is_evident_);
+    warn(doubt.empty() ? doubt_params(*this) : doubt);
+    if (doubt.empty()) return;
     result_.verdict = Result::Verdict::unverified;
     for (Finalist& finalist : result_.finalists) finalist.portable = false;
-    warn(fmt::format(
-        "all {} other configurations that ran disagree with the reference ({}), so the reference "
-        "is the "
-        "suspect; look at it, at \"guarded\", \"check\" and \"tolerance\". For example, with {}: "
-        "{}",
-        count(Outcome::wrong), name(reference), name(example->first), example->second.detail));
+  }
+
+  /// Keeps what lookups at other sizes must know.
+  void record_failures() {
+    result_.default_fails_at = verifier_.reference_fails_at();
+    result_.default_fails = !result_.default_fails_at.empty();
+    warn(verifier_.reference_warning());
+    result_.one_group =
+        manifest.group_matters() && std::ranges::none_of(trials, [&](const auto& entry) {
+          return entry.second.ok() && entry.first.local != reference.local;
+        });
+    std::vector<Config>& failed = result_.unportable;
+    std::ranges::copy(seen_wrong(*this), std::back_inserter(failed));
+    std::set<Config> listed{reference};
+    std::erase_if(failed, [&](const Config& config) { return !listed.insert(config).second; });
+    failed.resize(std::min(failed.size(), Result::kMostSuspects));
   }
 
   const Clock::time_point start_ = Clock::now();
   Seconds set_up_{0};
   const Result* incumbent_ = incumbent();
   Result result_{.size = request.size, .driver = device.driver};
+  Manifest searched_ = manifest;  ///< with the constraints that the run adds
   std::optional<Search> search_;
+  Verifier verifier_{*this};
+  bool group_is_evident_ = false;
 };
 
 }  // namespace

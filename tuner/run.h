@@ -7,7 +7,7 @@
 #include "tuner/rig.h"
 #include "tuner/search/space.h"
 #include "tuner/spec/device.h"
-#include "tuner/spec/result.h"
+#include "tuner/spec/suspects.h"
 
 namespace ndtune {
 
@@ -16,7 +16,9 @@ struct RunRequest {
   Size size;
   Seconds budget{30};
   bool exhaustive = false;
+  bool firm_budget = false;  ///< refuse a size whose launches are too slow for the budget
   std::optional<Result> incumbent = {};
+  Suspects suspects = {};                       ///< from the results at other sizes
   std::vector<Trial> earlier = {};              ///< of this same run, before it was interrupted
   std::vector<std::vector<Trial>> priors = {};  ///< of other searches for this kernel
   std::string code_hash = {};  ///< of the rewritten source, if its variants are to be tried

@@ -3,17 +3,35 @@
 #include <fmt/format.h>
 
 #include "tuner/pool/host.h"
+#include "tuner/spec/running_clock.h"
 #include "tuner/spec/settings.h"
 
 namespace ndtune {
 namespace {
 
 constexpr Seconds kOpenLimit{60};
-constexpr Seconds kLeastBuildLimit{30};
-/// For building our own kernels and filling the buffers.
-constexpr Seconds kSetUpAllowance{5};
+/// A worker limits each launch itself. This is for the rest of a request, and for a driver that
+/// hangs.
+constexpr Seconds kSetUpAllowance = kLeastBuildLimit + Seconds(30);
+/// Linux gives an AMD GPU 10 s, which is also the default trial timeout, and NVIDIA's driver less.
+constexpr double kShareUnderWatchdog = 0.2;
 
 }  // namespace
+
+Json request_to_load(const char* op, const KernelPackage& package) {
+  return {{"op", op}, {"kernel", write_kernel(package.kernel, true)}, {"data", package.data}};
+}
+
+void unload_and_keep(WorkerPool& pool, const Instance& instance,
+                     std::unique_ptr<WorkerProcess> worker) {
+  if (!worker || !worker->alive()) return;
+  try {
+    worker->call({{"op", "unload"}}, Seconds(2), {});
+    pool.put_back(instance, std::move(worker));
+  } catch (const std::exception&) {
+    // The worker is simply not kept.
+  }
+}
 
 Station::Pause::Pause(Station& station)
     : lock_(station.replacing_), worker_(station.worker_.get()) {
@@ -24,15 +42,7 @@ Station::Pause::~Pause() {
   if (worker_ != nullptr) worker_->set_paused(false);
 }
 
-Station::~Station() {
-  if (!worker_ || !worker_->alive()) return;
-  try {
-    worker_->call({{"op", "unload"}}, Seconds(2), {});
-    assignment_.pool.put_back(assignment_.instance, std::move(worker_));
-  } catch (const std::exception&) {
-    // The worker is simply not kept.
-  }
-}
+Station::~Station() { unload_and_keep(assignment_.pool, assignment_.instance, std::move(worker_)); }
 
 /// Only one job at a time has the host's cores for its device, and it pauses its own stations.
 std::shared_lock<std::shared_mutex> Station::share_host() const {
@@ -40,7 +50,15 @@ std::shared_lock<std::shared_mutex> Station::share_host() const {
   return assignment_.pool.share_host();
 }
 
+Seconds Station::launch_limit() const {
+  return assignment_.trial_timeout * (watchdog_ ? kShareUnderWatchdog : 1);
+}
+
 void Station::open() {
+  retrying([&] { try_open(); });
+}
+
+void Station::try_open() {
   if (worker_ && worker_->alive()) return;
   established_ = false;
   {
@@ -52,12 +70,11 @@ void Station::open() {
   std::error_code ignored;
   std::filesystem::create_directories(cache, ignored);
   const auto host = share_host();
-  const Json reply = worker_->call({{"op", "open"},
-                                    {"index", assignment_.instance.index},
-                                    {"cache", cache},
-                                    {"kernel", write_kernel(assignment_.package.kernel, true)},
-                                    {"data", assignment_.package.data}},
-                                   kOpenLimit, stop_);
+  Json request = request_to_load("open", assignment_.package);
+  request["index"] = assignment_.instance.index;
+  request["cache"] = cache;
+  const Json reply = worker_->call(request, kOpenLimit, stop_);
+  watchdog_ = reply.at("watchdog");
   const Device device = read_device(Field(reply, "the worker")["device"]);
   if (device.id != assignment_.instance.device.id ||
       device.driver != assignment_.instance.device.driver) {
@@ -70,10 +87,16 @@ Trial Station::ask(const Json& request, const Config& config, Seconds limit, Jso
   try {
     Json answer = worker_->call(request, limit, stop_);
     Verdict verdict = read_verdict(answer);
+    if (verdict.outcome == Outcome::build_failed || verdict.outcome == Outcome::crashed)
+      worker_->require_room(verdict.detail);
     if (verdict.tainted) worker_->kill();
     if (reply != nullptr) *reply = std::move(answer);
-    return {config, verdict.outcome, verdict.time_us, verdict.own_local_bytes,
-            std::move(verdict.detail)};
+    return {config,
+            verdict.outcome,
+            verdict.time_us,
+            verdict.own_local_bytes,
+            std::move(verdict.detail),
+            verdict.cause};
   } catch (const WorkerLost& lost) {
     return {.config = config, .outcome = lost.outcome(), .detail = lost.what()};
   }
@@ -84,72 +107,101 @@ Trial Station::ask_sharing(const Json& request, const Config& config, Seconds li
   return ask(request, config, limit);
 }
 
+Trial Station::launch(Json request, const Config& config, Seconds limit) {
+  constexpr double kMostLaunches = 4;
+  request["limit"] = limit.count();
+  return ask_sharing(request, config, kMostLaunches * limit + kSetUpAllowance);
+}
+
 void Station::warm_up() {
-  open();
-  ask_sharing({{"op", "warm_up"}}, {}, kLeastBuildLimit);
+  retrying([&] {
+    try_open();
+    ask_sharing({{"op", "warm_up"}}, {}, kLeastBuildLimit);
+  });
 }
 
 Trial Station::build(const Config& config, const char* form) {
-  open();
+  return retrying([&] { return try_build(config, form); });
+}
+
+Trial Station::try_build(const Config& config, const char* form) {
+  try_open();
   Trial trial = ask_sharing({{"op", "build"},
                              {"size", write_size(size_, manifest())},
                              {"config", write_config(config, manifest())},
                              {"form", form}},
                             config, std::max(assignment_.trial_timeout, kLeastBuildLimit));
   if (trial.outcome == Outcome::crashed || trial.outcome == Outcome::timeout) {
+    if (trial.outcome == Outcome::timeout) trial.cause = Cause::uncheckable;
     trial.outcome = Outcome::build_failed;
     trial.detail = "while building, " + trial.detail;
   }
   return trial;
 }
 
-void Station::aim(const Size& size, const Config& reference) {
+void Station::aim(const Size& size, const Config& reference, const DataSet& data) {
   size_ = size;
   reference_ = reference;
+  data_ = data;
   established_ = false;
 }
 
 Trial Station::establish() {
-  Trial trial = build(reference_, "inspected");
+  return retrying([&] { return try_establish(); });
+}
+
+Trial Station::try_establish() {
+  Trial trial = try_build(reference_, "inspected");
   if (!trial.ok()) return trial;
-  const Seconds limit = assignment_.trial_timeout + kSetUpAllowance;
-  trial = ask_sharing({{"op", "establish"},
-                       {"size", write_size(size_, manifest())},
-                       {"config", write_config(reference_, manifest())}},
-                      reference_, limit);
-  if (!trial.ok()) return trial;
-  if (sharpen_) {
-    const Seconds few_launches = Seconds(5e-6 * trial.time_us) + kSetUpAllowance;
-    if (!ask_sharing({{"op", "sharpen"}}, reference_, few_launches).ok()) {
-      sharpen_ = false;
-      worker_->kill();
-      return establish();
-    }
-  }
-  established_ = true;
+  trial = launch({{"op", "establish"},
+                  {"size", write_size(size_, manifest())},
+                  {"config", write_config(reference_, manifest())},
+                  {"data_set", write_data_set(data_)}},
+                 reference_, launch_limit());
+  established_ = trial.ok();
+  sharpened_ = false;
   return trial;
 }
 
 void Station::require_established() {
-  open();
-  if (established_) return;
-  if (const Trial trial = establish(); !trial.ok()) {
-    throw std::runtime_error(fmt::format("the reference worked at first, but not again ({}): {}",
-                                         outcome_name(trial.outcome), trial.detail));
+  try_open();
+  if (!established_) {
+    if (const Trial trial = try_establish(); !trial.ok()) {
+      throw Accident(fmt::format("the reference worked at first, but not again ({}): {}",
+                                 outcome_name(trial.outcome), trial.detail));
+    }
   }
+  if (std::exchange(sharpened_, true) || !may_sharpen_ || data_ != DataSet{}) return;
+  if (launch({{"op", "sharpen"}}, reference_, launch_limit()).ok()) return;
+  may_sharpen_ = false;
+  worker_->kill();
+  require_established();
+}
+
+Trial Station::repeat() {
+  return retrying([&] {
+    require_established();
+    return launch({{"op", "repeat"}}, reference_, launch_limit());
+  });
 }
 
 Trial Station::check(const Config& config, Order order, Seconds limit) {
-  require_established();
   const char* form = order == Order::mirrored ? "mirrored" : "plain";
-  if (Trial built = build(config, form); !built.ok()) return built;
-  return ask_sharing(
-      {{"op", "check"}, {"config", write_config(config, manifest())}, {"form", form}}, config,
-      limit);
+  return retrying([&] {
+    require_established();
+    if (Trial built = try_build(config, form); !built.ok()) return built;
+    return launch({{"op", "check"}, {"config", write_config(config, manifest())}, {"form", form}},
+                  config, watchdog_ ? std::min(limit, launch_limit()) : limit);
+  });
 }
 
 std::optional<Timings> Station::time(const std::vector<Config>& configs, std::size_t rounds,
                                      Seconds limit, Trial& failure) {
+  return retrying([&] { return try_time(configs, rounds, limit, failure); });
+}
+
+std::optional<Timings> Station::try_time(const std::vector<Config>& configs, std::size_t rounds,
+                                         Seconds limit, Trial& failure) {
   require_established();
   Json request = {{"op", "time"}, {"rounds", rounds}};
   for (const Config& config : configs)
@@ -160,13 +212,13 @@ std::optional<Timings> Station::time(const std::vector<Config>& configs, std::si
   const auto sharing = share_host();
   const auto foreign_time = [&] { return cpu ? busy_time() - worker_->cpu_time() : Seconds(0); };
   const Seconds foreign_before = foreign_time();
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = RunningClock::now();
   Json reply;
-  failure = ask(request, configs.front(), limit, &reply);
+  failure = ask(request, configs.front(), limit + kLeastBuildLimit, &reply);
   if (!failure.ok()) return std::nullopt;
   return Timings{
       .samples = reply.at("samples").get<std::vector<std::vector<double>>>(),
-      .elapsed = std::chrono::steady_clock::now() - start,
+      .elapsed = RunningClock::now() - start,
       .foreign = (foreign_time() - foreign_before) / static_cast<double>(usable_cores())};
 }
 

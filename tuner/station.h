@@ -17,8 +17,14 @@ struct Assignment {
   Seconds trial_timeout;
 };
 
+/// The request that gives a worker a kernel and its data.
+Json request_to_load(const char* op, const KernelPackage& package);
+/// Puts a worker back in the pool, without its kernel, if it is still sound.
+void unload_and_keep(WorkerPool& pool, const Instance& instance,
+                     std::unique_ptr<WorkerProcess> worker);
+
 /// A worker's place. When the worker is lost, the next call starts another and brings it back to
-/// the same kernel, size and reference. Not thread-safe.
+/// the same kernel, size and reference. After an Accident, the same call does. Not thread-safe.
 class Station {
  public:
   /// Holds a station's worker still, and keeps it from starting another. The time does not count
@@ -46,11 +52,16 @@ class Station {
   /// Has the driver compile ndtune's own kernels, which its cache then gives to other workers.
   void warm_up();
 
-  /// Sets the size and reference, which `establish` or the next launch then sets up.
-  void aim(const Size& size, const Config& reference);
+  /// The longest that one launch may take. The station must have been opened.
+  [[nodiscard]] Seconds launch_limit() const;
+  [[nodiscard]] bool has_watchdog() const { return watchdog_; }
+
+  /// Sets the size, reference and data, which `establish` or the next launch then sets up.
+  void aim(const Size& size, const Config& reference, const DataSet& data = {});
   /// For the size that it is aimed at.
   Trial build(const Config& config, const char* form = "plain");
   Trial establish();
+  Trial repeat();
   /// `limit` is for the launch alone.
   Trial check(const Config& config, Order order, Seconds limit);
   /// On failure, `failure` says what happened.
@@ -58,6 +69,14 @@ class Station {
                               Trial& failure);
 
  private:
+  // These make one attempt.
+  void try_open();
+  Trial try_build(const Config& config, const char* form);
+  Trial try_establish();
+  std::optional<Timings> try_time(const std::vector<Config>& configs, std::size_t rounds,
+                                  Seconds limit, Trial& failure);
+  /// Asks for something that launches the kernel, each time for at most `limit`.
+  Trial launch(Json request, const Config& config, Seconds limit);
   /// A lost worker makes a failed trial.
   Trial ask(const Json& request, const Config& config, Seconds limit, Json* reply = nullptr);
   Trial ask_sharing(const Json& request, const Config& config, Seconds limit);
@@ -71,8 +90,11 @@ class Station {
   std::unique_ptr<WorkerProcess> worker_;
   Size size_;
   Config reference_;
+  DataSet data_;
+  bool watchdog_ = false;
   bool established_ = false;
-  bool sharpen_ = true;
+  bool sharpened_ = false;
+  bool may_sharpen_ = true;
 };
 
 }  // namespace ndtune

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "tuner/portability.h"
 #include "tuner/search/statistics.h"
 #include "tuner/search/variant_space.h"
 
@@ -108,15 +107,20 @@ bool confirm_variants(Contest& contest, Result& result) {
   return true;
 }
 
-void prove_variants(Contest& contest, Result& result) {
-  for (Finalist& finalist : result.rewritten.finalists) {
-    finalist.portable = false;
-    if (result.default_fails) continue;
-    const Portability portability = try_awkward_sizes(contest.rig, contest.manifest, contest.device,
-                                                      contest.request.size, finalist.config);
-    finalist.portable = portability.proven;
-    if (portability.fails) result.unportable.push_back(finalist.config);
-    if (!portability.fails) break;
+void verify_variants(Verifier& verifier, Result& result) {
+  Rewritten& rewritten = result.rewritten;
+  for (Finalist& finalist : rewritten.finalists) finalist.portable = finalist.strict = false;
+  for (Finalist& finalist : rewritten.finalists) {
+    const Evidence& evidence = verifier.examine(finalist.config);
+    if (evidence.suspect) result.unportable.push_back(finalist.config);
+    // Only the first has been shown to beat the kernel's own source.
+    if (!evidence.right && &finalist == &rewritten.finalists.front()) {
+      rewritten = {.code_hash = rewritten.code_hash, .problem = "its best variant failed as wrong"};
+      return;
+    }
+    finalist.portable = evidence.portable;
+    finalist.strict = evidence.strict;
+    if (!evidence.suspect) return;
   }
 }
 

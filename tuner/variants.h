@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/contest.h"
+#include "tuner/verifier.h"
 
 namespace ndtune {
 
@@ -14,7 +14,8 @@ void tune_variants(Contest& contest, Seconds limit, Result& result);
 /// or if the rewritten source has changed since.
 bool confirm_variants(Contest& contest, Result& result);
 
-/// Finds the fastest variant that may be served at other sizes, and leaves the rig at one of them.
-void prove_variants(Contest& contest, Result& result);
+/// Drops the variants that fail a closer look, and finds the fastest that may be served at other
+/// sizes.
+void verify_variants(Verifier& verifier, Result& result);
 
 }  // namespace ndtune

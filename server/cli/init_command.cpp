@@ -17,10 +17,10 @@ void init_command(const Arguments& arguments) {
       draft_manifest(inline_includes(read_file(file, kLargestSource), file.filename(), {}, beside),
                      arguments.entry, file);
 
-  Json manifest = {
-      {"name", draft.manifest.at("name")},
-      {"description", fmt::format("Guessed by ndtune init: {}.", fmt::join(draft.guesses, "; "))},
-      {"source", file.filename()}};
+  Json manifest = {{"name", draft.manifest.at("name")},
+                   {"description", fmt::format("Written by ndtune init. Guessed: {}.",
+                                               fmt::join(draft.guesses, "; "))},
+                   {"source", file.filename()}};
   manifest.update(draft.manifest);
   const std::string name =
       read_package(Field(manifest, "the manifest for " + file.string()), beside)
@@ -35,7 +35,9 @@ void init_command(const Arguments& arguments) {
   }
   fmt::print(
       stderr,
-      "These are guesses. Correct any that is wrong, then run `ndtune tune` on the file.\n{}\n",
+      "These are guesses. Correct any that is wrong, then run `ndtune tune` on the file. An app\n"
+      "keeps its own launch where ours rests on one under \"guessed\"; delete those that are "
+      "right.\n{}\n",
       printable(fmt::format("  {}", fmt::join(draft.guesses, "\n  "))));
   fmt::print("{}\n", target.string());
 }

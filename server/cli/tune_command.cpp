@@ -84,6 +84,9 @@ Json start_jobs(Session& session, const Arguments& arguments, const std::string&
 }
 
 Row summary_of(const Json& answer, const std::string& remark) {
+  if (answer.at("measured").is_null())
+    return {
+        answer.at("device"), show_size(answer.at("size")), "(not measured)", "", "", "", remark};
   const double time = answer.at("measured").at("time_us");
   const double baseline = answer.at("measured").at("default_time_us");
   return {answer.at("device"),
@@ -125,7 +128,7 @@ Json report(const Json& jobs) {
                    describe_config(failure), printable(detail));
       }
       const Json& answer = run.at("answer");
-      if (answer.is_null() || answer.at("measured").is_null()) continue;
+      if (answer.is_null()) continue;
       if (answer.contains("warning"))
         fmt::print(stderr, "warning: {}\n", printable(answer.at("warning")));
       answers.emplace_back(answer)["trials"] = run.at("trials");

@@ -8,12 +8,13 @@
 #include "tuner/device_rig.h"
 #include "tuner/run.h"
 #include "tuner/spec/error.h"
+#include "tuner/spec/running_clock.h"
 #include "tuner/spec/settings.h"
 
 namespace ndtune {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Clock = RunningClock;
 using Reason = JobRequest::Reason;
 
 /// After this many delays, whatever their cause, slowness is taken as a lasting change.
@@ -86,6 +87,8 @@ RunRequest plan_run(Database& database, const Job& job, const ResultTable& table
       .budget = std::max(share(asked.budget - job.spent, asked.sizes.size() - job.sizes_done),
                          share(asked.budget, 4 * asked.sizes.size())),
       .exhaustive = asked.exhaustive,
+      .firm_budget = asked.reason == Reason::user && !table.kernel().manifest.captured,
+      .suspects = table.suspects(),
       .earlier = database.read([&](Sql& sql) { return rows.load(sql); }),
       .code_hash = table.kernel().rewriting.hash,
       .seed = static_cast<std::uint32_t>(job.id),
@@ -124,6 +127,11 @@ void yield_to_other_nodes(const Workshop& workshop, const Job& job, const Result
 
 void log_winners(const Job& job, const Manifest& manifest, const std::string& size_text,
                  const Result& result) {
+  if (!result.timed) {
+    spdlog::warn("job {}: {} at {} on {}: {}", job.id, manifest.name, size_text, job.device,
+                 result.warning);
+    return;
+  }
   const Finalist& winner = result.finalists.front();
   spdlog::info("job {}: {} at {} on {}: {} takes {:.4g} us, the default {:.4g} us{}{}", job.id,
                manifest.name, size_text, job.device,
@@ -158,7 +166,8 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
 
     // Another job may have got there first.
     const bool current = incumbent != nullptr && incumbent->driver == instance.device.driver;
-    const bool needless = current && job.request.reason != Reason::user &&
+    const bool needless = current && !table->needs_check(*incumbent) &&
+                          job.request.reason != Reason::user &&
                           (job.request.reason != Reason::schedule ||
                            incumbent->at + job.request.retry > job.created_at);
     if (!needless) yield_to_other_nodes(workshop, job, *table, size, stop);
@@ -173,7 +182,14 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
     if (result && result->verdict == Result::Verdict::broken) {
       add_message(job, size_text, result->warning);
       // A winner that was verified under this very driver outweighs one bad run.
-      if (current && !incumbent->finalists.empty()) result.reset();
+      if (current && incumbent->checks >= Result::kChecks && !incumbent->finalists.empty())
+        result.reset();
+    }
+    // Nor is one given up for times that say nothing.
+    if (result && !result->timed && current && incumbent->timed && !incumbent->finalists.empty() &&
+        !table->needs_check(*incumbent)) {
+      add_message(job, size_text, result->warning);
+      result.reset();
     }
     ++job.sizes_done;
     job.interruptions = 0;

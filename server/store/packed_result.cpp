@@ -60,15 +60,12 @@ void visit(Archive& archive, T& value) {
   } else if constexpr (std::is_same_v<T, Rewrite> || std::is_same_v<T, Config>) {
     auto& [a, b, c] = value;
     all(a, b, c);
-  } else if constexpr (std::is_same_v<T, Finalist>) {
-    auto& [a, b, c, d] = value;
-    all(a, b, c, d);
-  } else if constexpr (std::is_same_v<T, Rewritten>) {
+  } else if constexpr (std::is_same_v<T, Finalist> || std::is_same_v<T, Rewritten>) {
     auto& [a, b, c, d, e] = value;
     all(a, b, c, d, e);
   } else {
-    auto& [a, b, c, d, e, f, g, h, i, j, k, l] = value;
-    all(a, b, c, d, e, f, g, h, i, j, k, l);
+    auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q] = value;
+    all(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q);
   }
 }
 

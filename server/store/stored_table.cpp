@@ -70,7 +70,7 @@ std::shared_ptr<const ResultTable> open_table(Database& database, MemoryBudget& 
   return database.read([&](Sql& sql) {
     const Subject subject{*kernel, device.id};
     SizeIndex sizes(kernel->manifest.size_variables.size(), load_sizes(sql, subject));
-    Faults faults;
+    Suspects faults;
     visit_results_with_faults(sql, subject, [&](const Result& result) { faults.add(result); });
     auto source =
         std::make_unique<StoredResults>(database, budget, kernel, device.id, sizes.count());

@@ -1,10 +1,10 @@
 // A libFuzzer target for the parsers that we wrote. The first byte picks one, and anything but an
 // InputError is a finding. scripts/fuzz runs it.
 
+#include "tuner/spec/default_launch.h"
 #include "tuner/spec/draft.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/kernel.h"
-#include "tuner/spec/launch.h"
 #include "tuner/spec/npy.h"
 #include "tuner/spec/scalar.h"
 #include "tuner/spec/settings.h"

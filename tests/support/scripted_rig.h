@@ -23,15 +23,29 @@ class ListJournal final : public Journal {
 /// A device whose times and faults a test makes up.
 class ScriptedRig final : public Rig {
  public:
-  Trial establish(const Size& size, const Config& reference) override {
+  Trial establish(const Size& size, const Config& reference, const DataSet& data) override {
     size_ = size;
+    reference_ = reference;
+    data_ = data;
+    established.emplace_back(size, data);
     if (!builds_before_reference) builds_before_reference = started.size();
     return check(reference, Order::natural);
   }
 
+  Trial repeat() override { return check(reference_, Order::natural); }
+
   Trial check(const Config& config, Order order) override {
-    return {config, outcome(config, size_, order), time_us(config), 0, "as scripted"};
+    const Outcome result =
+        fails_on(config, size_, data_) ? Outcome::wrong : outcome(config, size_, order);
+    return {config, result,        time_us(config),
+            0,      "as scripted", result == Outcome::ok ? Cause::unknown : cause};
   }
+
+  Simulation simulate(const Size& /*tuned*/, const Config& config,
+                      const DataSet& /*data*/) override {
+    return simulation(config);
+  }
+  std::optional<Seconds> watchdog_limit() override { return watchdog; }
 
   std::vector<Trial> screen(const std::vector<Config>& batch, double /*best_us*/,
                             Journal& journal) override {
@@ -83,6 +97,14 @@ class ScriptedRig final : public Rig {
   std::function<double(const Config&)> time_us = [](const Config&) { return 100; };
   std::function<Outcome(const Config&, const Size&, Order)> outcome =
       [](const Config&, const Size&, Order) { return Outcome::ok; };
+  std::function<bool(const Config&, const Size&, const DataSet&)> fails_on =
+      [](const Config&, const Size&, const DataSet&) { return false; };
+  std::function<Simulation(const Config&)> simulation = [](const Config&) {
+    return Simulation{.ran = true};
+  };
+  Cause cause = Cause::unknown;  ///< of every failure
+  std::optional<Seconds> watchdog;
+  std::vector<std::pair<Size, DataSet>> established;
   std::function<double(const Config&)> luck = [](const Config&) {
     return 1;
   };  ///< distorts rough times only
@@ -102,6 +124,8 @@ class ScriptedRig final : public Rig {
 
  private:
   Size size_;
+  Config reference_;
+  DataSet data_;
 };
 
 }  // namespace ndtune::testing

@@ -1,11 +1,16 @@
 #include "tuner/pool/host.h"
 
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <fstream>
 #include <sstream>
+
+#include "tuner/protocol/channel.h"
 
 namespace ndtune {
 namespace {
@@ -40,6 +45,18 @@ Seconds busy_time() {
     }
   }
   return Seconds(ticks / static_cast<double>(sysconf(_SC_CLK_TCK)));
+}
+
+std::string lack_of_room(const std::filesystem::path& folder, off_t bytes) {
+  std::string name = folder / "room-XXXXXX";
+  const Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  int error = errno;
+  if (file.get() >= 0) {
+    unlink(name.c_str());
+    error = posix_fallocate(file.get(), 0, bytes);
+  }
+  if (error != ENOSPC && error != EDQUOT && error != EFBIG) return "";
+  return fmt::format("{}: {}", folder.string(), strerrordesc_np(error));
 }
 
 }  // namespace ndtune

@@ -4,17 +4,25 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <map>
 
+#include "tuner/pool/host.h"
+#include "tuner/spec/running_clock.h"
+
 namespace ndtune {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Clock = RunningClock;
+
+/// What compilers write fits in this with room to spare.
+constexpr off_t kBuildBytes = off_t{8} << 20;
 
 struct Pipe {
   Descriptor read, write;
@@ -61,7 +69,11 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(const WorkerSetup& setup, const std::string& driver_library) {
+WorkerProcess::WorkerProcess(const WorkerSetup& setup, const std::string& driver_library)
+    : build_folders_{setup.cache, "/tmp"} {
+  for (const char* name : {"POCL_CACHE_DIR", "TMPDIR"}) {
+    if (const char* folder = secure_getenv(name)) build_folders_.emplace_back(folder);
+  }
   Pipe requests = make_pipe();
   Pipe replies = make_pipe();
   Pipe errors = make_pipe();
@@ -135,33 +147,67 @@ void WorkerProcess::drain_errors() {
   last_words_.erase(0, last_words_.size() - std::min(last_words_.size(), kKept));
 }
 
-std::string WorkerProcess::cause_of_death() {
+bool WorkerProcess::is_stopped() const {
+  siginfo_t state{};
+  return waitid(P_PID, static_cast<id_t>(pid_), &state, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+         state.si_pid == pid_;
+}
+
+void WorkerProcess::require_room(const std::string& failure) {
+  std::string trouble;
+  if (rlimit limit{};
+      prlimit(pid_, RLIMIT_FSIZE, nullptr, &limit) == 0 && limit.rlim_cur < rlim_t{kBuildBytes})
+    trouble = fmt::format("its file-size limit is {} bytes", limit.rlim_cur);
+  for (const std::filesystem::path& folder : build_folders_) {
+    if (trouble.empty() && !folder.empty()) trouble = lack_of_room(folder, kBuildBytes);
+  }
+  // The room may have come back since.
+  for (const int error : {ENOSPC, EDQUOT, EFBIG}) {
+    if (trouble.empty() && failure.find(strerrordesc_np(error)) != std::string::npos)
+      trouble = strerrordesc_np(error);
+  }
+  if (trouble.empty()) return;
+  kill();
+  throw Accident("a worker cannot write what it builds: " + trouble);
+}
+
+void WorkerProcess::report_death() {
+  const bool ended = !alive();
   kill();
   siginfo_t end{};
   waitid(P_PID, static_cast<id_t>(pid_), &end, WEXITED | WNOWAIT);
   drain_errors();
-  const std::string how =
-      end.si_code == CLD_EXITED
-          ? fmt::format("exit status {}", end.si_status)
-          : std::string(sigdescr_np(end.si_status) != nullptr ? sigdescr_np(end.si_status)
-                                                              : "a signal");
-  return fmt::format("the driver's process died ({}){}{}", how, last_words_.empty() ? "" : ": ",
-                     trim(last_words_));
+  const bool exited = end.si_code == CLD_EXITED;
+  const char* signal = sigdescr_np(end.si_status);
+  const std::string how = exited              ? fmt::format("exit status {}", end.si_status)
+                          : signal != nullptr ? signal
+                                              : "a signal";
+  constexpr std::array kOwnFaults{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
+  const std::string cause = fmt::format("the driver's process died ({}){}{}", how,
+                                        last_words_.empty() ? "" : ": ", trim(last_words_));
+  require_room(cause);
+  if (ended && !exited && std::ranges::count(kOwnFaults, end.si_status) == 0)
+    throw Accident(fmt::format("a worker was ended from outside ({})", how));
+  throw WorkerLost(Outcome::crashed, cause);
 }
 
 Json WorkerProcess::call(const Json& request, Seconds limit, const std::stop_token& stop) {
   constexpr int kGlanceMs = 20;
+  constexpr Seconds kLongestStop{5};
   auto deadline = Clock::now() + limit;
+  Seconds stopped{0};
   bool gave_up = false;
   const auto await = [&](const Descriptor& end, short event) {
     return [&, event] {
-      while (!stop.stop_requested() && Clock::now() < deadline) {
+      while (!stop.stop_requested() && Clock::now() < deadline && stopped < kLongestStop) {
         std::array<pollfd, 2> watched{{{end.get(), event, 0}, {errors_.get(), POLLIN, 0}}};
         const auto before = Clock::now();
         poll(watched.data(), watched.size(), kGlanceMs);
-        if (paused_) deadline += Clock::now() - before;
         if (watched[1].revents != 0) drain_errors();
         if (watched[0].revents != 0) return true;
+        const bool held = is_stopped();
+        if (held || paused_) deadline += Clock::now() - before;
+        stopped = held && !paused_ ? stopped + Seconds(Clock::now() - before) : Seconds(0);
       }
       gave_up = true;
       return false;
@@ -172,14 +218,20 @@ Json WorkerProcess::call(const Json& request, Seconds limit, const std::stop_tok
   if (send_message(requests_.get(), request, await(requests_, POLLOUT))) {
     reply = receive_message(replies_.get(), await(replies_, POLLIN));
   }
-  if (reply && !reply->contains("error")) return std::move(*reply);
+  if (reply && !reply->contains("error") && !reply->contains("accident")) return std::move(*reply);
+  if (!reply && !gave_up && !stop.stop_requested()) report_death();
   kill();
-  if (reply) throw std::runtime_error(reply->at("error").get<std::string>());
+  if (reply && reply->contains("accident"))
+    throw Accident(reply->at("accident").get<std::string>());
+  if (reply) {
+    const std::string error = reply->at("error");
+    require_room(error);
+    throw std::runtime_error(error);
+  }
   if (stop.stop_requested()) throw Stopped();
-  if (gave_up)
-    throw WorkerLost(Outcome::timeout,
-                     fmt::format("it did not finish within {:.3g} s", limit.count()));
-  throw WorkerLost(Outcome::crashed, cause_of_death());
+  if (stopped >= kLongestStop) throw Accident("a worker was stopped from outside");
+  throw WorkerLost(Outcome::timeout,
+                   fmt::format("it did not finish within {:.3g} s", limit.count()));
 }
 
 }  // namespace ndtune

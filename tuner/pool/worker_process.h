@@ -7,7 +7,9 @@
 #include <stdexcept>
 #include <stop_token>
 #include <string>
+#include <vector>
 
+#include "tuner/pool/accident.h"
 #include "tuner/protocol/channel.h"
 
 namespace ndtune {
@@ -18,7 +20,7 @@ class Stopped : public std::runtime_error {
   Stopped() : std::runtime_error("stopped") {}
 };
 
-/// The worker died, or was killed for passing its deadline.
+/// The worker died of its own fault, or was killed for passing its deadline.
 class WorkerLost : public std::runtime_error {
  public:
   WorkerLost(Outcome outcome, const std::string& detail)
@@ -44,8 +46,9 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  /// Throws WorkerLost, Stopped, or std::runtime_error if the worker reports a broken environment.
-  /// After any of them the worker is dead.
+  /// Throws WorkerLost, Accident, Stopped, or std::runtime_error if the worker reports a broken
+  /// environment. After any of them the worker is dead. Time for which this process is suspended
+  /// does not count towards `limit`.
   Json call(const Json& request, Seconds limit, const std::stop_token& stop);
 
   /// Does not wait, so that many workers can give up their contexts at once.
@@ -54,13 +57,18 @@ class WorkerProcess {
   /// the rest, this may be called from any thread.
   void set_paused(bool paused);
   [[nodiscard]] bool alive() const;
+  /// Throws Accident, and kills the worker, if it has no room for the files that a build writes.
+  /// `failure` is what gave cause to ask.
+  void require_room(const std::string& failure);
   [[nodiscard]] Seconds cpu_time() const;
 
  private:
   /// Keeps the end of what the worker writes to standard error.
   void drain_errors();
-  [[nodiscard]] std::string cause_of_death();
+  [[nodiscard]] bool is_stopped() const;
+  [[noreturn]] void report_death();
 
+  std::vector<std::filesystem::path> build_folders_;
   pid_t pid_ = 0;
   bool killed_ = false;
   std::atomic<bool> paused_ = false;

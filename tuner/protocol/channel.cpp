@@ -56,7 +56,8 @@ Json write_verdict(const Verdict& verdict) {
           {"detail", verdict.detail},
           {"tainted", verdict.tainted},
           {"time_us", verdict.time_us},
-          {"own_local_bytes", verdict.own_local_bytes}};
+          {"own_local_bytes", verdict.own_local_bytes},
+          {"cause", verdict.cause}};
 }
 
 Verdict read_verdict(const Json& json) {
@@ -64,7 +65,8 @@ Verdict read_verdict(const Json& json) {
           .detail = json.at("detail"),
           .tainted = json.at("tainted"),
           .time_us = json.at("time_us"),
-          .own_local_bytes = json.at("own_local_bytes")};
+          .own_local_bytes = json.at("own_local_bytes"),
+          .cause = json.at("cause")};
 }
 
 }  // namespace ndtune

@@ -16,6 +16,9 @@ namespace ndtune {
 inline constexpr int kRequestFd = 3;
 inline constexpr int kReplyFd = 4;
 
+/// How long a build may take, unless the limit on a launch is longer.
+inline constexpr Seconds kLeastBuildLimit{30};
+
 /// Owns a file descriptor.
 class Descriptor {
  public:
@@ -50,6 +53,7 @@ struct Verdict {
   bool tainted = false;  ///< the worker's memory or context can no longer be trusted
   double time_us = 0;
   std::int64_t own_local_bytes = 0;
+  Cause cause = Cause::unknown;
 };
 
 Json write_verdict(const Verdict& verdict);

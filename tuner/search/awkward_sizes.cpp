@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "tuner/spec/default_launch.h"
+
 namespace ndtune {
 namespace {
 
@@ -40,21 +42,33 @@ void move_up(Size& size, std::size_t first, std::size_t last, std::int64_t targe
 
 }  // namespace
 
-std::vector<Size> awkward_sizes(const Manifest& manifest, const DeviceLimits& limits,
-                                const Size& tuned, const Config& config) {
-  int searches_left = 0;  // a search for a default that fails tries every local size
+std::vector<std::pair<Size, Config>> awkward_sizes(const Manifest& manifest,
+                                                   const DeviceLimits& limits, const Size& tuned,
+                                                   const Config& config, const Config& reference) {
+  int searches_left = 0;  // a search for a group that fails tries every local size
+  Config baseline;
   const Legal legal = [&](const Size& size) {
-    return plan_launch(manifest, limits, size, config) && searches_left-- > 0 &&
-           default_config(manifest, limits, size);
+    for (std::size_t i = 0; i < size.size(); ++i) {
+      if (manifest.is_macro(i) && size[i] != tuned[i]) return false;
+    }
+    if (!plan_launch(manifest, limits, size, config)) return false;
+    std::optional<Config> found = reference;
+    if (!plan_launch(manifest, limits, size, reference)) {
+      if (manifest.group_matters() || searches_left-- <= 0) return false;
+      found = adapt_config(manifest, limits, size, reference);
+    }
+    baseline = found.value_or(baseline);
+    return found.has_value();
   };
-  std::vector<Size> sizes;
+  std::vector<std::pair<Size, Config>> sizes;
   for (const Size& target : targets_for(tuned)) {
     Size size = tuned;
     searches_left = 32;
     for (std::size_t i = 0; i < size.size(); ++i) move_up(size, i, i + 1, target[i], legal);
     // A constraint such as nx == ny lets no variable move alone.
     if (size == tuned && size.size() > 1) move_up(size, 0, size.size(), target[0], legal);
-    if (size != tuned && std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
+    if (size != tuned && std::ranges::count(sizes, size, &std::pair<Size, Config>::first) == 0)
+      sizes.emplace_back(size, baseline);
   }
   return sizes;
 }

@@ -9,6 +9,7 @@
 
 #include "tuner/search/local_sizes.h"
 #include "tuner/spec/error.h"
+#include "tuner/spec/groups.h"
 
 namespace ndtune {
 namespace {
@@ -36,6 +37,11 @@ std::optional<Point> to_point(const Config& config, const Manifest& manifest) {
   if (!config.local) return std::nullopt;
   std::copy_n(config.local->begin(), manifest.dimensions(), std::back_inserter(point));
   return point;
+}
+
+bool is_candidate(const Manifest& manifest, const DeviceLimits& limits, const Size& size,
+                  const Config& config) {
+  return is_usual_group(manifest, size, config) && plan_launch(manifest, limits, size, config);
 }
 
 /// A depth-first walk that tests each constraint as soon as its variables are set.
@@ -123,7 +129,7 @@ class Walk {
   bool descend(std::size_t depth, bool shuffled, const CarryOn& carry_on) {
     if (depth == levels_.size()) {
       steps_ -= kLeafSteps;
-      if (!plan_launch(manifest_, limits_, size_, config_)) return true;
+      if (!is_candidate(manifest_, limits_, size_, config_)) return true;
       if (auto point = to_point(config_, manifest_)) found_.insert(std::move(*point));
       return carry_on();
     }
@@ -211,7 +217,7 @@ Space kernel_space(const Manifest& manifest, const DeviceLimits& limits, const S
       }
       walk.sample();
       space.contains = [=, &manifest](const Point& point) {
-        return plan_launch(manifest, limits, size, to_config(point, manifest)).has_value();
+        return is_candidate(manifest, limits, size, to_config(point, manifest));
       };
     }
     space.axes = axes_of(manifest, locals);
@@ -230,7 +236,7 @@ Space listed_space(const Manifest& manifest, const DeviceLimits& limits, const S
   std::vector<Extent> locals;
   for (const Config& config : configs) {
     auto point = to_point(config, manifest);
-    if (!point || !plan_launch(manifest, limits, size, config)) continue;
+    if (!point || !is_candidate(manifest, limits, size, config)) continue;
     points.insert(std::move(*point));
     if (config.local) locals.push_back(*config.local);
   }

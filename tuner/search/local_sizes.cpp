@@ -4,6 +4,7 @@
 #include <bit>
 #include <set>
 
+#include "tuner/spec/groups.h"
 #include "tuner/spec/tokens.h"
 
 namespace ndtune {
@@ -59,6 +60,15 @@ std::vector<Extent> local_sizes(const Manifest& manifest, const DeviceLimits& li
     if (std::ranges::all_of(rules, [&](const Expression& e) { return e.holds(bindings); }))
       legal.push_back(local);
   });
+  // Whether an odd length is singled out can depend on the params.
+  const bool by_params = std::ranges::any_of(manifest.constraints, [&](const Expression& e) {
+    return (e.uses() >> x & 7) != 0 && (e.uses() & ~fixed & ~Manifest::from_slot(x)) != 0;
+  });
+  if (manifest.group_matters() && !by_params) {
+    std::erase_if(legal, [&](const Extent& local) {
+      return !is_usual_group(manifest, size, {manifest.reference.params, local});
+    });
+  }
   if (all || legal.size() <= kFew) return legal;
 
   const std::set<std::int64_t> named = named_numbers(manifest);

@@ -6,13 +6,12 @@
 #include <set>
 
 #include "tuner/search/local_sizes.h"
+#include "tuner/spec/groups.h"
 
 namespace ndtune {
 namespace {
 
 constexpr std::array<std::int64_t, 4> kFactors{2, 4, 8, 16};
-
-std::int64_t volume(const Extent& extent) { return extent[0] * extent[1] * extent[2]; }
 
 Coordinates coordinates_for(const Manifest& manifest, const std::vector<std::int64_t>& params,
                             bool overlap) {

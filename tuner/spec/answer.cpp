@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tuner/spec/carry_over.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/settings.h"
 
@@ -82,11 +83,6 @@ const char* match_name(Answer::Match match) {
   return kNames[static_cast<std::size_t>(match)];
 }
 
-void Faults::add(const Result& result) {
-  unportable.insert(result.unportable.begin(), result.unportable.end());
-  if (result.default_fails) default_warning = result.warning;
-}
-
 ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
                          std::vector<Result> results)
     : kernel_(std::move(kernel)),
@@ -94,7 +90,7 @@ ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
       sizes_(index_of(kernel_->manifest, results)) {
   auto held = std::make_unique<HeldResults>(results.size());
   for (Result& result : results) {
-    faults_.add(result);
+    suspects_.add(result);
     const std::size_t number = sizes_.find(result.size).value_or(0);
     held->results[number] = std::make_shared<Result>(std::move(result));
   }
@@ -102,11 +98,11 @@ ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
 }
 
 ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device, SizeIndex sizes,
-                         Faults faults, std::unique_ptr<const ResultSource> source)
+                         Suspects suspects, std::unique_ptr<const ResultSource> source)
     : kernel_(std::move(kernel)),
       device_(std::move(device)),
       sizes_(std::move(sizes)),
-      faults_(std::move(faults)),
+      suspects_(std::move(suspects)),
       source_(std::move(source)) {}
 
 std::shared_ptr<const Result> ResultTable::find(const Size& size) const {
@@ -140,10 +136,19 @@ std::optional<Answer> ResultTable::offer(const Size& size, const Shared& result,
 
 std::optional<Answer> ResultTable::carry_over(const Size& size, const Shared& result,
                                               std::string_view code_hash) const {
+  const Manifest& manifest = kernel_->manifest;
+  // Another value of a macro makes another program, of which nothing is known.
+  for (std::size_t i = 0; i < size.size(); ++i) {
+    if (manifest.is_macro(i) && size[i] != result->size[i]) return std::nullopt;
+  }
   const auto first_of = [&](const std::vector<Finalist>& finalists) -> std::optional<Answer> {
     for (const Finalist& finalist : finalists) {
-      if (!finalist.portable || faults_.unportable.contains(finalist.config)) continue;
-      if (auto found = offer(size, result, finalist)) return found;
+      if (!finalist.portable || suspects_.includes(finalist.config) ||
+          !is_proven(manifest, *result, finalist))
+        continue;
+      if (auto found = offer(size, result, finalist);
+          found && carries_over(manifest, device_, result->size, size, found->config, found->plan))
+        return found;
     }
     return std::nullopt;
   };
@@ -158,18 +163,36 @@ std::optional<Answer> ResultTable::carry_over(const Size& size, const Shared& re
   return serves ? variant : own;
 }
 
-/// Throws if no neighbour has a finalist, and one says that the kernel is broken.
 std::optional<Answer> ResultTable::nearest(const Size& size, std::string_view code_hash) const {
   std::optional<Answer> found;
+  std::size_t asked = 0;
+  sizes_.walk_from(size, [&](std::size_t number) {
+    found = carry_over(size, at(number), code_hash);
+    return !found && ++asked < kMostNeighbours;
+  });
+  return found;
+}
+
+/// Throws if no neighbour has a finalist, and one says that the kernel is broken.
+ResultTable::Shared ResultTable::nearest_with_finalists(const Size& size) const {
   std::vector<Shared> asked;
   sizes_.walk_from(size, [&](std::size_t number) {
-    found = carry_over(size, asked.emplace_back(at(number)), code_hash);
-    return !found && asked.size() < kMostNeighbours;
+    return asked.emplace_back(at(number))->finalists.empty() && asked.size() < kMostNeighbours;
   });
-  if (std::ranges::all_of(asked, [](const Shared& r) { return r->finalists.empty(); })) {
-    for (const Shared& result : asked) refuse_if_broken(*result);
-  }
-  return found;
+  if (!asked.empty() && !asked.back()->finalists.empty()) return asked.back();
+  for (const Shared& result : asked) refuse_if_broken(*result);
+  return nullptr;
+}
+
+bool ResultTable::serves_exactly(const Result& result, const Finalist& finalist) const {
+  return result.timed && is_proven(kernel_->manifest, result, finalist) &&
+         (finalist.strict || !suspects_.includes(finalist.config));
+}
+
+bool ResultTable::needs_check(const Result& result) const {
+  if (result.checks < Result::kChecks && result.verdict != Result::Verdict::verified) return true;
+  return result.timed && !result.finalists.empty() &&
+         !serves_exactly(result, result.finalists.front());
 }
 
 void ResultTable::refuse_if_broken(const Result& result) const {
@@ -182,35 +205,55 @@ void ResultTable::refuse_if_broken(const Result& result) const {
 Answer ResultTable::answer(const Size& size, std::string_view code_hash) const {
   if (const Shared exact = find(size)) {
     refuse_if_broken(*exact);
+    const auto first_of = [&](const std::vector<Finalist>& finalists) {
+      return !finalists.empty() && serves_exactly(*exact, finalists.front())
+                 ? offer(size, exact, finalists.front())
+                 : std::nullopt;
+    };
     if (has_variants(*exact, code_hash) && exact->rewritten.wins) {
-      if (auto found = offer(size, exact, exact->rewritten.finalists.front()))
-        return std::move(*found);
+      if (auto found = first_of(exact->rewritten.finalists)) return std::move(*found);
     }
-    if (!exact->finalists.empty()) {
-      if (auto found = offer(size, exact, exact->finalists.front())) return std::move(*found);
-    }
+    if (auto found = first_of(exact->finalists)) return std::move(*found);
   }
   if (auto found = nearest(size, code_hash)) return std::move(*found);
   return default_answer(size);
 }
 
+Config ResultTable::default_for(const Size& size, const Result* neighbour) const {
+  const Manifest& manifest = kernel_->manifest;
+  const auto found = neighbour != nullptr ? neighbour->reference : std::nullopt;
+  const bool has_failed = !suspects_.default_warning.empty();
+  if (!found && !has_failed) return require_default(manifest, device_, size);
+
+  // Where the default has failed, the usual cause is a kernel that is less guarded than its
+  // manifest says, so nothing is padded.
+  std::optional<Manifest> unpadded;
+  if (has_failed) {
+    for (Stage& stage : unpadded.emplace(manifest).stages) stage.guarded = false;
+  }
+  std::string why;
+  auto config = adapt_config(unpadded ? *unpadded : manifest, device_.limits, size,
+                             found.value_or(manifest.reference), &why);
+  if (config && found && config != found && (neighbour->one_group || suspects_.includes(*config))) {
+    why = "the only group that is known to be right does not suit it";
+    config.reset();
+  }
+  if (config && (!suspects_.default_fails_at.contains(size) || find(size))) return *config;
+  fail(Fault::unusable, "{} has no launch that is known to work at this size: {}", manifest.name,
+       has_failed ? suspects_.default_warning : why + "; tune this size");
+}
+
 Answer ResultTable::default_answer(const Size& size) const {
+  const Shared neighbour = nearest_with_finalists(size);
   Answer answer;
   answer.size = size;
-  answer.config = require_default(kernel_->manifest, device_, size);
-  if (!faults_.default_warning.empty()) {
-    // The usual cause is a kernel that is less guarded than its manifest says, so nothing is
-    // padded.
-    Manifest unpadded = kernel_->manifest;
-    for (Stage& stage : unpadded.stages) stage.guarded = false;
-    auto config = default_config(unpadded, device_.limits, size);
-    if (!config)
-      fail(Fault::unusable, "{} has no launch that is known to work at this size: {}",
-           unpadded.name, faults_.default_warning);
-    answer.config = std::move(*config);
-  }
+  answer.config = default_for(size, neighbour.get());
   answer.plan =
       plan_launch(kernel_->manifest, device_.limits, size, answer.config).value_or(Plan{});
+  answer.warning = suspects_.default_warning;
+  if (neighbour != nullptr && !neighbour->timed) answer.warning = neighbour->warning;
+  if (neighbour != nullptr && needs_check(*neighbour))
+    answer.warning = "its stored result is not served until it has been tuned again";
   return answer;
 }
 
@@ -247,8 +290,8 @@ Json ResultTable::write_answer(const Answer& answer) const {
                         {"at", format_timestamp(result->at)}};
     if (result->pinned) json["pinned"] = true;
     if (!result->warning.empty()) json["warning"] = result->warning;
-  } else if (!faults_.default_warning.empty()) {
-    json["warning"] = faults_.default_warning;
+  } else if (!answer.warning.empty()) {
+    json["warning"] = answer.warning;
   }
   if (answer.config.rewrite) {
     json["rewrite"] = std::move(config["rewrite"]);

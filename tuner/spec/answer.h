@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <set>
 #include <vector>
 
+#include "tuner/spec/default_launch.h"
 #include "tuner/spec/kernel.h"
-#include "tuner/spec/launch.h"
 #include "tuner/spec/result.h"
 #include "tuner/spec/size_index.h"
+#include "tuner/spec/suspects.h"
 
 namespace ndtune {
 
@@ -23,20 +23,12 @@ struct Answer {
   const Finalist* finalist = nullptr;
   bool verified = false;
   bool stale = false;
+  std::string warning = {};  ///< for the default; others have their result's
 
   /// From the same final as the finalist's time. Not for the default.
   [[nodiscard]] double default_time_us() const {
     return config.rewrite ? result->rewritten.default_time_us : result->default_time_us;
   }
-};
-
-/// What has failed at awkward sizes, in all results of a table: passing beside one size does not
-/// undo failing beside another.
-struct Faults {
-  std::set<Config> unportable;
-  std::string default_warning;  ///< set if the default has failed
-
-  void add(const Result& result);
 };
 
 /// Where a table's results are kept. Thread-safe.
@@ -59,8 +51,8 @@ class ResultTable {
   static constexpr std::size_t kMostNeighbours = 64;
 
   ResultTable(std::shared_ptr<const Kernel> kernel, Device device, std::vector<Result> results);
-  ResultTable(std::shared_ptr<const Kernel> kernel, Device device, SizeIndex sizes, Faults faults,
-              std::unique_ptr<const ResultSource> source);
+  ResultTable(std::shared_ptr<const Kernel> kernel, Device device, SizeIndex sizes,
+              Suspects suspects, std::unique_ptr<const ResultSource> source);
 
   /// The winner at this size, else the legal portable configuration from the nearest size, else
   /// the default. Throws InputError if there is no legal launch or the default is known to fail.
@@ -74,6 +66,9 @@ class ResultTable {
   [[nodiscard]] std::string why_unrewritten(const Answer& answer) const;
 
   [[nodiscard]] std::shared_ptr<const Result> find(const Size& size) const;
+  /// Whether a result is held back, or may be an accident's, until it has been checked again.
+  [[nodiscard]] bool needs_check(const Result& result) const;
+  [[nodiscard]] const Suspects& suspects() const { return suspects_; }
   [[nodiscard]] std::size_t count() const { return sizes_.count(); }
   [[nodiscard]] const Kernel& kernel() const { return *kernel_; }
   [[nodiscard]] const Device& device() const { return device_; }
@@ -91,12 +86,15 @@ class ResultTable {
   [[nodiscard]] std::optional<Answer> nearest(const Size& size, std::string_view code_hash) const;
   [[nodiscard]] std::optional<Answer> carry_over(const Size& size, const Shared& result,
                                                  std::string_view code_hash) const;
+  [[nodiscard]] bool serves_exactly(const Result& result, const Finalist& finalist) const;
+  [[nodiscard]] Shared nearest_with_finalists(const Size& size) const;
+  [[nodiscard]] Config default_for(const Size& size, const Result* neighbour) const;
   void refuse_if_broken(const Result& result) const;
 
   std::shared_ptr<const Kernel> kernel_;
   Device device_;
   SizeIndex sizes_;
-  Faults faults_;
+  Suspects suspects_;
   std::unique_ptr<const ResultSource> source_;
 };
 

@@ -33,6 +33,7 @@ class Drafter {
       }
     }
     for (std::size_t d = 0; d < bounds_.size(); ++d) bounds_[d] = bound_of(d);
+    compared_ = bounds_;
     guarded_ = std::ranges::count(bounds_, nullptr) == 0;
     for (const Parameter*& bound : bounds_) {
       const auto spare = std::ranges::find_if(
@@ -58,6 +59,8 @@ class Drafter {
                        {"global", variables},
                        {"guarded", guarded_},
                        {"args", args}};
+    guessed_["global"] = variables;
+    draft_.manifest["guessed"] = std::move(guessed_);
     return std::move(draft_);
   }
 
@@ -108,6 +111,31 @@ class Drafter {
                : std::optional(variable(static_cast<std::size_t>(found - bounds_.begin())));
   }
 
+  [[nodiscard]] bool is_indexed_by_group(const Parameter& p) const {
+    const std::vector<Token>& body = kernel_.body;
+    const auto assignment = find_words(body, {"=", "get_group_id", "(", "0", ")"});
+    return has_words(body, {p.name, "[", "get_group_id", "(", "0", ")", "]"}) ||
+           (assignment != body.end() &&
+            has_words(body, {p.name, "[", assignment[-1].text, "]", "="}));
+  }
+
+  /// How a group's partial result seems to be made.
+  [[nodiscard]] const char* combination() const {
+    const auto calls = [&](std::string_view name) { return has_words(kernel_.body, {name, "("}); };
+    if (has_words(kernel_.body, {"]", "+", "="})) return "sum";
+    if (calls("max") || calls("fmax")) return "max";
+    return calls("min") || calls("fmin") ? "min" : "sum";
+  }
+
+  /// Whether atomics count up in it, as in a histogram or the length of a list.
+  [[nodiscard]] bool is_counter(const Parameter& p) const {
+    return std::ranges::any_of(std::array{"atomic_inc", "atomic_add", "atom_inc", "atom_add"},
+                               [&](std::string_view function) {
+                                 return has_words(kernel_.body, {function, "(", p.name}) ||
+                                        has_words(kernel_.body, {function, "(", "&", p.name});
+                               });
+  }
+
   Json argument(const Parameter& p, const std::string& items) {
     if (!p.type) {
       fail(
@@ -117,20 +145,23 @@ class Drafter {
     }
     Json arg = {{"name", p.name}, {"type", p.type->name()}};
     if (p.kind == Arg::Kind::local) {
-      arg["local"] = "lx * ly * lz";
+      guessed_[p.name] = arg["local"] = "lx * ly * lz";
       guess("{} has an element per item of a group", p.name);
-    } else if (p.kind == Arg::Kind::buffer &&
-               has_words(kernel_.body, {p.name, "[", "get_group_id"})) {
-      arg.update({{"count", "groups"}, {"check", "sum"}});
-      guess("{} has a partial sum per group", p.name);
+    } else if (p.kind == Arg::Kind::buffer && is_indexed_by_group(p)) {
+      guessed_[p.name] = arg["count"] = "groups";
+      arg["check"] = combination();
+      guess("{} has a partial {} per group", p.name, combination());
     } else if (p.kind == Arg::Kind::buffer) {
       arg["count"] = items;
-      guess("{} has {} random elements", p.name, items);
+      if (is_counter(p)) arg["fill"] = "zeros";
+      guess("{} has {} {}", p.name, items, is_counter(p) ? "zeros" : "random elements");
     } else if (const auto name = variable_of(p); name || is_extent(p)) {
       arg["value"] = name.value_or(variable(0));
+      if (std::ranges::count(compared_, &p) == 0) guessed_[p.name] = arg["value"];
       guess("{} is {}", p.name, name.value_or(variable(0)));
     } else {
       arg["value"] = p.type->is_real() ? Json(0.5) : Json(1);
+      if (!p.type->is_real()) guessed_[p.name] = arg["value"];
       guess("{} is {}", p.name, arg["value"].dump());
     }
     return arg;
@@ -139,7 +170,9 @@ class Drafter {
   const Prototype& kernel_;
   const std::string& origin_;
   std::vector<const Parameter*> bounds_{nullptr};  ///< per dimension; null where none was found
+  std::vector<const Parameter*> compared_;         ///< those of them that a guard names
   bool guarded_ = false;
+  Json guessed_ = Json::object();  ///< what a launch could rest on
   Draft draft_;
 };
 

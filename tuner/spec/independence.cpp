@@ -70,6 +70,64 @@ bool fits(std::string_view word, std::string_view pattern) {
   return open_end ? word.starts_with(pattern) : word == pattern;
 }
 
+bool names_group(const std::string& word) {
+  return std::ranges::any_of(kHazards, [&](const Hazard& hazard) {
+    return hazard.effect == kGroup && fits(word, hazard.pattern);
+  });
+}
+
+/// Whether the words of a declaration at program scope, or of a static one, make a variable that a
+/// kernel could change.
+bool declares_variable(const std::vector<std::string>& words) {
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+  const bool only_a_type = words.size() <= 2 && (has("struct") || has("union") || has("enum"));
+  const bool fixed =
+      has("constant") || has("__constant") || has("sampler_t") || (has("const") && !has("*"));
+  return words.size() >= 2 && !only_a_type && !fixed && !has("typedef");
+}
+
+/// From OpenCL C 2.0 on, a program can keep state between launches, outside any buffer.
+bool has_program_variable(const std::vector<Token>& tokens, const Outline& outline) {
+  // A macro may hide a qualifier, so it stands for all the words of its definitions.
+  Graph macros;
+  for (const Outline::Macro& macro : outline.macros) {
+    for (std::size_t i = macro.name + 1; i < macro.end; ++i) {
+      if (fits(tokens[i].text, "*constant") || tokens[i].text == "const" ||
+          tokens[i].text == "typedef")
+        macros[tokens[macro.name].text].insert(tokens[i].text);
+    }
+  }
+  const auto variable_at = [&](std::size_t& i) {
+    std::vector<std::string> words;
+    for (; i < tokens.size() && tokens[i].text != ";" && tokens[i].text != "="; ++i) {
+      const std::string& word = tokens[i].text;
+      if (word == "{" || word == "[" || word == "__attribute__") {
+        i = closing_bracket(tokens, i);
+        continue;
+      }
+      words.push_back(word);
+      if (const auto macro = macros.find(word); macro != macros.end())
+        words.insert(words.end(), macro->second.begin(), macro->second.end());
+      if (word == "(") return false;
+    }
+    while (i < tokens.size() && tokens[i].text != ";") ++i;
+    return declares_variable(words);
+  };
+  std::size_t next = 0;
+  for (const std::size_t first : outline.loose) {
+    const bool starts = first == 0 || tokens[first - 1].text == ";" ||
+                        tokens[first - 1].text == "}" ||
+                        !std::ranges::binary_search(outline.loose, first - 1);
+    if (first >= next && starts && variable_at(next = first)) return true;
+  }
+  for (const Outline::Function& function : outline.functions) {
+    for (std::size_t i = function.body; i < function.end; ++i) {
+      if (tokens[i].text == "static" && variable_at(i)) return true;
+    }
+  }
+  return false;
+}
+
 Words reach(const Graph& graph, Words found) {
   for (std::vector<std::string> next(found.begin(), found.end()); !next.empty();) {
     const auto node = graph.find(next.back());
@@ -152,6 +210,13 @@ Independence::Independence(const std::vector<Token>& tokens, const Outline& outl
                            const std::string& entry) {
   const Uses uses(tokens, outline);
   const Words reached = reach(uses.graph, {entry, kTopLevel});
+  const bool defined = std::ranges::any_of(outline.functions, [&](const Outline::Function& f) {
+    return f.is_kernel && f.is_definition() && tokens[f.name].text == entry;
+  });
+  // Where the outline cannot tell what the kernel reaches, it may reach anything.
+  const bool readable = outline.balanced && defined && !reached.contains(kPaste);
+  uses_group = readable ? std::ranges::any_of(reached, names_group)
+                        : std::ranges::any_of(tokens, names_group, &Token::text);
   for (const Hazard& hazard : kHazards) {
     if (std::ranges::none_of(reached, [&](const auto& word) { return fits(word, hazard.pattern); }))
       continue;
@@ -159,15 +224,14 @@ Independence::Independence(const std::vector<Token>& tokens, const Outline& outl
                             hazard.shown.empty() ? hazard.pattern : hazard.shown);
     return;
   }
-  const bool defined = std::ranges::any_of(outline.functions, [&](const Outline::Function& f) {
-    return f.is_kernel && f.is_definition() && tokens[f.name].text == entry;
-  });
   if (!outline.balanced) {
     objection = fmt::format("it {}: a macro or a branch of an #if leaves a bracket open", kOpaque);
   } else if (!defined) {
     objection = fmt::format("it {}: a macro or an #if writes its head", kOpaque);
   } else if (uses.called_kernels.contains(entry)) {
     objection = "another kernel calls it";
+  } else if (has_program_variable(tokens, outline)) {
+    objection = "its program has a variable of its own, which a second program would not share";
   }
 
   const Words asking = askers_in(uses.graph);

@@ -15,6 +15,8 @@ struct Independence {
 
   /// Empty if they do. It names no more of the source than OpenCL's own words, so it may be public.
   std::string objection;
+  /// Whether the way that they are grouped could matter.
+  bool uses_group = false;
   /// The functions of the whole file, kernels too, that ask for their global id or size.
   std::set<std::string> askers;
 };

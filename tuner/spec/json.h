@@ -42,6 +42,8 @@ class Field {
 
   [[nodiscard]] const Json& json() const { return *value_; }
   [[noreturn]] void reject(std::string_view problem) const;
+  /// A view of another value, whose errors name this one's path.
+  [[nodiscard]] Field standing_for(const Json& value) const { return {value, origin_, path_}; }
 
   /// Requires an object with no keys but `known`.
   void allow(const std::vector<std::string>& known) const;

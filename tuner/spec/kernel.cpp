@@ -4,7 +4,10 @@
 
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
+#include "tuner/spec/group_hints.h"
+#include "tuner/spec/launch.h"
 #include "tuner/spec/npy.h"
+#include "tuner/spec/settings.h"
 #include "tuner/spec/source_facts.h"
 
 namespace ndtune {
@@ -99,13 +102,64 @@ DataFiles read_data(const Field& root, const Manifest& manifest, const FileReade
       field.reject(error.what());
     }
   };
+  const auto add_files = [&](const Field& field, ElementType type) {
+    const auto fill = field.find("fill");
+    if (fill && fill->json().contains("file")) add((*fill)["file"], type);
+    if (const auto expect = field.find("expect"); expect && !expect->text().empty())
+      add(*expect, type);
+  };
   const std::vector<Field> fields = root["args"].items();
+  const auto datasets = root.find("datasets");
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const Arg& arg = manifest.args[i];
-    if (arg.fill.kind == Fill::Kind::file) add(fields[i]["fill"]["file"], arg.type);
-    if (!arg.expect.empty()) add(fields[i]["expect"], arg.type);
+    add_files(fields[i], arg.type);
+    for (const Field& dataset : datasets ? datasets->items() : std::vector<Field>{}) {
+      if (const auto changes = dataset.find(arg.name)) add_files(*changes, arg.type);
+    }
   }
   return data;
+}
+
+/// Sets what only the source can tell of sizes and groups.
+void read_source_facts(Kernel& kernel) {
+  Manifest& manifest = kernel.manifest;
+  const SourceFacts facts(with_options(kernel.source, manifest.options));
+  for (std::size_t i = 0; i < manifest.size_variables.size(); ++i) {
+    const std::string& name = manifest.size_variables[i];
+    const bool given = (manifest.options + ' ').find("-D" + name + '=') != std::string::npos;
+    if (!given && std::ranges::count(manifest.args, name, &Arg::name) == 0 &&
+        facts.expects_macro(name))
+      manifest.macro_sizes |= VariableSet{1} << i;
+  }
+  manifest.groups = read_group_use(manifest, kernel.source);
+}
+
+Json write_source_facts(const Manifest& manifest) {
+  const GroupUse& use = manifest.groups;
+  Json likely = Json::array();
+  for (const Extent& group : use.likely)
+    likely.push_back(write_extent(group, manifest.dimensions()));
+  Json macros = Json::array();
+  for (std::size_t i = 0; i < manifest.size_variables.size(); ++i) {
+    if (manifest.is_macro(i)) macros.push_back(manifest.size_variables[i]);
+  }
+  return {{"depends_on_group", use.stages},
+          {"fixed_arrays", use.fixed_arrays},
+          {"likely_groups", std::move(likely)},
+          {"bounded", use.bounded},
+          {"macro_sizes", std::move(macros)}};
+}
+
+void read_source_facts(const Field& field, Manifest& manifest) {
+  GroupUse& use = manifest.groups;
+  for (const Field& stage : field["depends_on_group"].items(0, kMostStages))
+    use.stages.push_back(stage.boolean());
+  for (const Field& group : field["likely_groups"].items(0, 2))
+    use.likely.push_back(read_extent(group, manifest.dimensions(), kLargestGroup));
+  use.fixed_arrays = field.flag("fixed_arrays");
+  use.bounded = field.flag("bounded") && !use.likely.empty();
+  for (const Field& name : field["macro_sizes"].items(0, kMostSizeVariables))
+    manifest.macro_sizes |= VariableSet{1} << name.choice(manifest.size_variables);
 }
 
 /// Writes 1e6 and 1000000 alike.
@@ -161,6 +215,7 @@ KernelPackage read_package(const Field& root, const FileReader& beside) {
   bound_by_local_arrays(kernel.manifest, facts, kernel.document);
   kernel.manifest = read_manifest(Field(kernel.document, kernel.manifest.name));
   for (Param& param : kernel.manifest.params) param.compiled = facts.may_use(param.name);
+  read_source_facts(kernel);
   kernel.version = version_of(package);
   kernel.rewriting = rewrite_kernel(kernel.manifest, kernel.source);
   return package;
@@ -190,11 +245,10 @@ Json write_kernel(const Kernel& kernel, bool with_source) {
   for (const Param& param : kernel.manifest.params) {
     if (param.compiled) compiled.push_back(param.name);
   }
-  Json json = {{"name", kernel.manifest.name},
-               {"version", kernel.version},
-               {"source_hash", kernel.source_hash},
-               {"manifest", kernel.document},
-               {"compiled_params", compiled}};
+  Json json = {
+      {"name", kernel.manifest.name},      {"version", kernel.version},
+      {"source_hash", kernel.source_hash}, {"manifest", kernel.document},
+      {"compiled_params", compiled},       {"source_facts", write_source_facts(kernel.manifest)}};
   if (with_source) {
     json["source_name"] = kernel.source_name;
     json["source"] = kernel.source;
@@ -213,6 +267,14 @@ Kernel read_kernel(const Field& field) {
   for (Param& param : kernel.manifest.params) {
     param.compiled =
         std::ranges::any_of(compiled, [&](const Field& f) { return f.text() == param.name; });
+  }
+  Manifest& manifest = kernel.manifest;
+  if (!kernel.source.empty()) {
+    read_source_facts(kernel);
+  } else if (const auto facts = field.find("source_facts")) {
+    read_source_facts(*facts, manifest);
+  } else if (std::ranges::count(manifest.args, Arg::Kind::local, &Arg::kind) > 0) {
+    manifest.groups.stages.assign(manifest.stages.size(), true);  // all that an old export tells
   }
   if (!kernel.source.empty()) kernel.rewriting = rewrite_kernel(kernel.manifest, kernel.source);
   return kernel;

@@ -1,11 +1,10 @@
 #include "tuner/spec/launch.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
+#include <numeric>
 
 #include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/spec/groups.h"
 
 namespace ndtune {
 namespace {
@@ -61,11 +60,29 @@ class Planner {
     return true;
   }
 
+  /// Kernels keep indices in an int or a uint, and one that wraps around passes their guard. An
+  /// index runs over the items, or over a size that the items share out.
+  [[nodiscard]] bool wraps(const Expression& global, std::int64_t items,
+                           std::int64_t padded) const {
+    const auto crosses = [&](std::int64_t extent) {
+      const std::int64_t per_item = (extent - 1) / items + 1;
+      return std::ranges::any_of(std::array{31, 32}, [&](int bits) {
+        return extent <= std::int64_t{1} << bits && padded > (std::int64_t{1} << bits) / per_item;
+      });
+    };
+    for (std::size_t i = 0; i < manifest_.size_variables.size(); ++i) {
+      if ((global.uses() >> i & 1) != 0 && plan_.bindings[i] > items && crosses(plan_.bindings[i]))
+        return true;
+    }
+    return crosses(items);
+  }
+
   bool add_launch(const Stage& stage, const std::optional<Extent>& local,
                   const std::optional<Rewrite>& rewrite, std::int64_t& groups) {
     Launch launch{.dimensions = stage.global.size(), .local = local};
     if ((local && !fits_device(*local)) || !evaluate(stage.global, launch.global)) return false;
-    // Kernels keep ids in an int, where padding must not wrap around and pass their guard.
+    launch.work = launch.global;
+    // The rewritten source keeps ids in an int.
     const std::int64_t longest = rewrite                     ? INT32_MAX
                                  : limits_.address_bits < 64 ? UINT32_MAX
                                                              : INT64_MAX / 2;
@@ -82,6 +99,8 @@ class Planner {
           (local && groups > kMostGroups)) {
         return refuse("the global size {} is too large", fmt::join(launch.global, "x"));
       }
+      if (along * step != global && wraps(stage.global[d], global, along * step))
+        return refuse("padding {} items to {} would overflow a 32-bit index", global, along * step);
       global = along * length;
     }
     plan_.launches.push_back(launch);
@@ -93,6 +112,8 @@ class Planner {
     std::optional<Extent> local = config.local;
     if (!stage.local.empty() && !evaluate(stage.local, local.emplace())) return false;
     if (!local && manifest_.needs_local) return refuse("the manifest needs a known local size");
+    if (!local && manifest_.group_matters())
+      return refuse("its result can depend on its group, so the driver may not choose that");
     if (config.rewrite && (!local || manifest_.stages.size() > 1))
       return refuse("a rewritten source needs one stage and a known local size");
     if (local) std::ranges::copy(*local, &plan_.bindings[manifest_.local_slot(0)]);
@@ -105,8 +126,13 @@ class Planner {
       std::optional<Extent> local;
       if (!stage.local.empty()) {
         if (!evaluate(stage.local, local.emplace())) return false;
-      } else if (manifest_.searches_local() && stage.global.size() == manifest_.dimensions()) {
+      } else if (manifest_.takes_searched_local(stage)) {
         local = plan_.launches.front().local;
+      } else if (manifest_.groups.matters_in(i)) {
+        if (!evaluate(stage.global, local.emplace())) return false;
+        const Extent common = common_group(stage.global.size());
+        for (std::size_t d = 0; d < 3; ++d)
+          (*local)[d] = stage.guarded ? common[d] : std::gcd(common[d], (*local)[d]);
       }
       if (std::int64_t groups = 0; !add_launch(stage, local, {}, groups)) return false;
     }
@@ -171,20 +197,6 @@ class Planner {
   Plan plan_;
 };
 
-/// What people guess, by dimensions: 64 items, in powers of two, wide along x.
-constexpr std::array<Extent, 3> kGuess{{{64, 1, 1}, {16, 4, 1}, {16, 2, 2}}};
-
-/// How far a local size is from that guess.
-double oddness(const Extent& local, std::size_t dimensions) {
-  const auto log2 = [](std::int64_t value) { return std::log2(static_cast<double>(value)); };
-  double score = 2 * std::abs(log2(local[0] * local[1] * local[2]) - 6);
-  for (std::size_t d = 0; d < 3; ++d) {
-    score += std::abs(log2(local[d]) - log2(kGuess[dimensions - 1][d])) / 4;
-    if (!std::has_single_bit(static_cast<std::uint64_t>(local[d]))) score += 32;
-  }
-  return score;
-}
-
 }  // namespace
 
 Bindings bind_variables(const Manifest& manifest, const Size& size,
@@ -217,53 +229,6 @@ Extent guarded_ends(const Manifest& manifest, const Size& size, const Config& co
       ends[d] = global;
   }
   return ends;
-}
-
-std::optional<Config> default_config(const Manifest& manifest, const DeviceLimits& limits,
-                                     const Size& size, std::string* why) {
-  Config config = manifest.reference;
-  if (plan_launch(manifest, limits, size, config, 0, why)) return config;
-  if (!manifest.searches_local() || (!config.local && !manifest.needs_local)) return std::nullopt;
-
-  // A constraint on sizes and params alone rules out every local size at once.
-  const Bindings bindings = bind_variables(manifest, size, config.params);
-  for (const Expression& constraint : manifest.constraints) {
-    if ((constraint.uses() & Manifest::from_slot(manifest.local_slot(0))) == 0 &&
-        !constraint.holds(bindings)) {
-      if (why != nullptr)
-        *why = fmt::format("the constraint \"{}\" does not hold", constraint.text());
-      return std::nullopt;
-    }
-  }
-
-  const std::size_t dimensions = manifest.dimensions();
-  config.local = kGuess[dimensions - 1];
-  if (plan_launch(manifest, limits, size, config, 0, why)) return config;
-
-  std::optional<Config> best;
-  double least = HUGE_VAL;
-  for (const bool powers_of_two : {true, false}) {
-    for_each_local_size(limits, dimensions, [&](const Extent& local) {
-      const auto items = static_cast<std::uint64_t>(local[0] * local[1] * local[2]);
-      if (std::has_single_bit(items) != powers_of_two) return;
-      config.local = local;
-      if (plan_launch(manifest, limits, size, config) && oddness(local, dimensions) < least) {
-        least = oddness(local, dimensions);
-        best = config;
-      }
-    });
-    if (best) break;
-  }
-  return best;
-}
-
-Config require_default(const Manifest& manifest, const Device& device, const Size& size) {
-  std::string why;
-  if (auto config = default_config(manifest, device.limits, size, &why)) return std::move(*config);
-  fail(Fault::unusable,
-       "{} has no legal default launch at {} on {}: {}; use another size, or change the "
-       "manifest's \"reference\" or first param values",
-       manifest.name, format_size(size, manifest), device.id, why);
 }
 
 }  // namespace ndtune

@@ -11,11 +11,15 @@
 
 namespace ndtune {
 
+/// No driver runs larger groups well, and some emulators claim no limit.
+inline constexpr std::int64_t kLargestGroup = 8192;
+
 /// One `clEnqueueNDRangeKernel`.
 struct Launch {
   std::size_t dimensions = 1;
   Extent global{1, 1, 1};
   std::optional<Extent> local;  ///< empty: the driver chooses
+  Extent work{1, 1, 1};         ///< the items that the kernel needs, before any padding or merging
 };
 
 /// A configuration worked out for one size.
@@ -43,8 +47,7 @@ Bindings bind_variables(const Manifest& manifest, const Size& size,
 /// Calls `visit` with each local size of `dimensions` that the device allows.
 template <typename Visit>
 void for_each_local_size(const DeviceLimits& limits, std::size_t dimensions, Visit visit) {
-  // No driver runs larger groups well, and some emulators claim no limit.
-  const std::int64_t group = std::min<std::int64_t>(limits.group_size, 8192);
+  const std::int64_t group = std::min(limits.group_size, kLargestGroup);
   const auto most = [&](std::size_t d, std::int64_t taken) {
     return d < dimensions ? std::min(limits.local_size[d], group / taken) : 1;
   };
@@ -54,14 +57,5 @@ void for_each_local_size(const DeviceLimits& limits, std::size_t dimensions, Vis
     }
   }
 }
-
-/// The configuration whose output is right and whose time is the baseline: the manifest's
-/// `reference`, with the driver's local size if nothing depends on it, or else with the legal one
-/// closest to 64 items. Nothing if none is legal at this size; then `why` gets the reason.
-std::optional<Config> default_config(const Manifest& manifest, const DeviceLimits& limits,
-                                     const Size& size, std::string* why = nullptr);
-
-/// `default_config`, throwing InputError where there is none.
-Config require_default(const Manifest& manifest, const Device& device, const Size& size);
 
 }  // namespace ndtune

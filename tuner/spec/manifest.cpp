@@ -6,6 +6,7 @@
 #include <set>
 
 #include "tuner/spec/error.h"
+#include "tuner/spec/guesses.h"
 #include "tuner/spec/manifest_args.h"
 #include "tuner/spec/settings.h"
 #include "tuner/spec/source.h"
@@ -165,11 +166,18 @@ bool Manifest::follows_settings(const Arg& arg) const {
          });
 }
 
+bool Manifest::group_matters() const {
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    if (groups.matters_in(i) && takes_searched_local(stages[i])) return true;
+  }
+  return false;
+}
+
 Manifest read_manifest(const Field& root) {
-  root.allow({"name",        "source",    "code",      "files",   "entry",   "options",
-              "sizes",       "params",    "global",    "local",   "guarded", "constraints",
-              "args",        "tolerance", "reference", "stages",  "cache",   "public",
-              "description", "$schema",   "rewrite",   "captured"});
+  root.allow({"name",        "source",    "code",      "files",    "entry",   "options",
+              "sizes",       "params",    "global",    "local",    "guarded", "constraints",
+              "args",        "tolerance", "reference", "stages",   "cache",   "public",
+              "description", "$schema",   "rewrite",   "captured", "guessed", "datasets"});
   Manifest manifest;
   manifest.name = read_name(root["name"]);
   if (const auto options = root.find("options")) {
@@ -187,6 +195,8 @@ Manifest read_manifest(const Field& root) {
         read_expressions(*constraints, manifest, 0, kMostConstraints, manifest.groups_slot() + 1);
   }
   manifest.args = read_args(root, manifest);
+  manifest.datasets = read_datasets(root, manifest);
+  manifest.guessed = read_guesses(root, manifest);
   read_stages(root, manifest);
   manifest.needs_local = uses_local(manifest);
 
@@ -194,6 +204,7 @@ Manifest read_manifest(const Field& root) {
   const Field reference = root.find("reference").value_or(Field(defaults, ""));
   reference.allow({"params", "local"});
   manifest.reference = read_config(reference, manifest);
+  manifest.names_reference_params = reference.find("params").has_value();
   if (const auto cache = root.find("cache"))
     manifest.warm_cache = cache->choice({"cold", "warm"}) == 1;
   manifest.public_source = root.flag("public");

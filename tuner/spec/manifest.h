@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <compare>
 #include <cstdint>
@@ -56,6 +57,9 @@ struct Fill {
   std::array<Number, 2> range;
   std::string file;
   bool repeat = false;  ///< a file that is too short starts again
+
+  /// Whether its values are random ones, so that others would do as well.
+  [[nodiscard]] bool is_drawn() const { return kind == Kind::random || kind == Kind::range; }
 };
 
 struct Tolerance {
@@ -66,7 +70,7 @@ struct Tolerance {
 
 struct Arg {
   enum class Kind : std::uint8_t { scalar, buffer, local };
-  enum class Check : std::uint8_t { elements, sum, none };
+  enum class Check : std::uint8_t { elements, sum, none, max, min, unordered };
 
   std::string name;
   Kind kind = Kind::scalar;
@@ -88,6 +92,26 @@ struct Stage {
   std::vector<std::size_t> args;  ///< indices into Manifest::args
 };
 
+/// What a kernel's source says about its work-groups.
+struct GroupUse {
+  std::vector<bool> stages;         ///< for each, whether its result can depend on them
+  bool fixed_arrays = false;        ///< the first stage declares `__local` arrays
+  std::vector<Extent> likely = {};  ///< the groups that it seems written for, likeliest first
+  bool bounded = false;             ///< its arrays leave no room for a group beyond the likeliest
+
+  [[nodiscard]] bool matters_in(std::size_t stage) const {
+    return stage < stages.size() && stages[stage];
+  }
+  [[nodiscard]] bool any() const { return std::ranges::count(stages, true) > 0; }
+};
+
+/// What `ndtune init` guessed, and the user has neither changed nor confirmed.
+struct Guesses {
+  bool global = false;  ///< how many items the kernel needs
+  bool scalar = false;  ///< the value of a whole number
+  bool count = false;   ///< that of a buffer which follows the local size
+};
+
 /// How to launch and check a kernel. docs/manifest.md gives the meaning of each field.
 struct Manifest {
   std::string name;
@@ -97,8 +121,13 @@ struct Manifest {
   std::vector<Param> params;
   std::vector<Expression> constraints;
   std::vector<Arg> args;
+  std::vector<std::vector<Arg>> datasets;  ///< each stands in for `args` at the first size
   std::vector<Stage> stages;
   Config reference;
+  bool names_reference_params = false;
+  GroupUse groups;
+  Guesses guessed;
+  VariableSet macro_sizes = 0;  ///< the size variables that are passed as -D
   bool warm_cache = false;
   bool public_source = false;
   bool rewrite = true;
@@ -123,6 +152,17 @@ struct Manifest {
   [[nodiscard]] bool follows_settings(const Arg& arg) const;
   [[nodiscard]] std::size_t dimensions() const { return stages.front().global.size(); }
   [[nodiscard]] bool searches_local() const { return stages.front().local.empty(); }
+  /// Whether a stage is launched with the searched local size.
+  [[nodiscard]] bool takes_searched_local(const Stage& stage) const {
+    return searches_local() && stage.local.empty() && stage.global.size() == dimensions();
+  }
+  /// Whether the searched local size could change the result.
+  [[nodiscard]] bool group_matters() const;
+  /// Whether the driver may not choose the local size.
+  [[nodiscard]] bool needs_group() const { return needs_local || group_matters(); }
+  [[nodiscard]] bool is_macro(std::size_t size_variable) const {
+    return (macro_sizes >> size_variable & 1) != 0;
+  }
 };
 
 /// Reads everything in a manifest but its source. Throws InputError, naming the field and the fix.

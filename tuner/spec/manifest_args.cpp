@@ -88,7 +88,8 @@ void read_buffer(const Field& field, const Manifest& manifest, const Tolerance& 
   arg.count = read_expression(field["count"], manifest);
   if (const auto fill = field.find("fill")) arg.fill = read_fill(*fill, arg.type, manifest);
   if (const auto check = field.find("check")) {
-    arg.check = static_cast<Arg::Check>(check->choice({"elements", "sum", "none"}));
+    arg.check = static_cast<Arg::Check>(
+        check->choice({"elements", "sum", "none", "max", "min", "unordered"}));
   }
   arg.expect = field.text_or("expect", "");
   // Integers stay exact unless their own entry says otherwise.
@@ -96,11 +97,11 @@ void read_buffer(const Field& field, const Manifest& manifest, const Tolerance& 
   if (arg.check == Arg::Check::none && !arg.expect.empty()) {
     field.reject(R"("expect" needs a check; remove "check": "none")");
   }
-  if (arg.check == Arg::Check::elements &&
+  if ((arg.check == Arg::Check::elements || arg.check == Arg::Check::unordered) &&
       (arg.count.uses() & Manifest::from_slot(manifest.groups_slot())) != 0) {
     field.reject(
         "its count depends on groups, so its elements cannot be compared between launches; "
-        R"(add "check": "sum" for one partial per group, or "check": "none" for scratch)");
+        R"(add "check": "sum", "max" or "min" for one partial per group, or "none" for scratch)");
   }
 }
 
@@ -167,6 +168,33 @@ std::vector<Arg> read_args(const Field& root, const Manifest& manifest) {
     root["args"].reject("no buffer is checked, so no launch could be verified; check an output");
   }
   return args;
+}
+
+std::vector<std::vector<Arg>> read_datasets(const Field& root, const Manifest& manifest) {
+  constexpr std::size_t kMostDatasets = 8;
+  const auto listed = root.find("datasets");
+  if (!listed) return {};
+  std::vector<std::string> names;
+  std::ranges::transform(manifest.args, std::back_inserter(names), &Arg::name);
+  const std::vector<Field> originals = root["args"].items();
+  std::vector<std::vector<Arg>> datasets;
+  for (const Field& dataset : listed->items(0, kMostDatasets)) {
+    dataset.allow(names);
+    std::vector<Arg>& args = datasets.emplace_back();
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      // What is right for the first data says nothing about other data.
+      Json merged = originals[i].json();
+      merged.erase("expect");
+      const auto changes = dataset.find(names[i]);
+      if (changes) {
+        changes->allow({"fill", "expect", "value"});
+        merged.update(changes->json());
+      }
+      args.push_back(read_arg(changes.value_or(originals[i]).standing_for(merged), manifest,
+                              read_tolerance(root, {})));
+    }
+  }
+  return datasets;
 }
 
 }  // namespace ndtune

@@ -11,4 +11,7 @@ Expression read_expression(const Field& field, const Manifest& manifest,
 /// The `args` of a manifest whose sizes and params have been read. Throws InputError.
 std::vector<Arg> read_args(const Field& root, const Manifest& manifest);
 
+/// For each of its `datasets`, those `args` with that entry's fields in place of their own.
+std::vector<std::vector<Arg>> read_datasets(const Field& root, const Manifest& manifest);
+
 }  // namespace ndtune

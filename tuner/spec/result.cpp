@@ -5,6 +5,9 @@
 namespace ndtune {
 namespace {
 
+/// Older client libraries refuse a longer `unportable`, so the rest stands apart.
+constexpr std::size_t kMostUnportable = 64;
+
 const std::vector<std::string>& verdict_names() {
   static const std::vector<std::string> names{"verified", "unverified", "broken"};
   return names;
@@ -17,6 +20,7 @@ Json write_finalists(const std::vector<Finalist>& finalists, const Manifest& man
     json["time_us"] = finalist.time_us;
     json["own_local_bytes"] = finalist.own_local_bytes;
     json["portable"] = finalist.portable;
+    if (finalist.strict) json["strict"] = true;
   }
   return list;
 }
@@ -30,7 +34,8 @@ std::vector<Finalist> read_finalists(const Field& field, const Manifest& manifes
     finalists.push_back({.config = read_config(item, manifest),
                          .time_us = item["time_us"].number(),
                          .own_local_bytes = item["own_local_bytes"].integer(0, INT32_MAX),
-                         .portable = item.flag("portable")});
+                         .portable = item.flag("portable"),
+                         .strict = item.flag("strict")});
     if (finalists.back().config.rewrite.has_value() != rewritten)
       item.reject(R"(those with a "rewrite", and no others, belong under "rewritten")");
   }
@@ -41,8 +46,10 @@ std::vector<Finalist> read_finalists(const Field& field, const Manifest& manifes
 
 Json write_result(const Result& result, const Manifest& manifest) {
   Json unportable = Json::array();
+  Json more = Json::array();
   for (const Config& config : result.unportable)
-    unportable.push_back(write_config(config, manifest));
+    (unportable.size() < kMostUnportable ? unportable : more)
+        .push_back(write_config(config, manifest));
   Json json = {{"size", write_size(result.size, manifest)},
                {"verdict", verdict_names()[static_cast<std::size_t>(result.verdict)]},
                {"warning", result.warning},
@@ -54,6 +61,13 @@ Json write_result(const Result& result, const Manifest& manifest) {
                {"pinned", result.pinned},
                {"unportable", std::move(unportable)},
                {"default_fails", result.default_fails}};
+  if (result.checks > 0) json["checks"] = result.checks;
+  if (!more.empty()) json["more_unportable"] = std::move(more);
+  if (result.reference) json["reference"] = write_config(*result.reference, manifest);
+  for (const Size& size : result.default_fails_at)
+    json["default_fails_at"].push_back(write_size(size, manifest));
+  if (result.one_group) json["one_group"] = true;
+  if (!result.timed) json["untimed"] = true;
   // Apart from the other finalists, because older client libraries read this too.
   if (const Rewritten& rewritten = result.rewritten; !rewritten.code_hash.empty()) {
     json["rewritten"] = {{"code_hash", rewritten.code_hash},
@@ -75,9 +89,22 @@ Result read_result(const Field& field, const Manifest& manifest) {
                 .driver = field["driver"].text(),
                 .at = parse_timestamp(field["at"].text()),
                 .pinned = field.flag("pinned"),
-                .default_fails = field.flag("default_fails")};
-  for (const Field& item : field["unportable"].items(0, 64))
+                .default_fails = field.flag("default_fails"),
+                .checks = field.find("checks") ? field["checks"].integer(0) : 0,
+                .one_group = field.flag("one_group"),
+                .timed = !field.flag("untimed")};
+  const auto items_of = [&](const char* key) {
+    const auto list = field.find(key);
+    return list ? list->items(0, Result::kMostSuspects) : std::vector<Field>{};
+  };
+  for (const Field& item : field["unportable"].items(0, kMostUnportable))
     result.unportable.push_back(read_config(item, manifest));
+  for (const Field& item : items_of("more_unportable"))
+    result.unportable.push_back(read_config(item, manifest));
+  for (const Field& item : items_of("default_fails_at"))
+    result.default_fails_at.push_back(read_size(item, manifest));
+  if (const auto reference = field.find("reference"))
+    result.reference = read_config(*reference, manifest);
   result.finalists = read_finalists(field["finalists"], manifest,
                                     result.verdict == Result::Verdict::broken ? 0 : 1, false);
   if (const auto rewritten = field.find("rewritten")) {

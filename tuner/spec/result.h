@@ -14,6 +14,7 @@ struct Finalist {
   double time_us = 0;
   std::int64_t own_local_bytes = 0;  ///< see `plan_launch`
   bool portable = false;             ///< it passed at awkward sizes, so it may be served as nearest
+  bool strict = false;               ///< it agreed at this size with no help from a tolerance
 };
 
 /// What the variants of the rewritten source came to, in a final of their own.
@@ -33,6 +34,10 @@ struct Result {
     broken,      ///< the default itself fails, so nothing is offered
   };
 
+  /// Counts the changes that made the checks harder to pass.
+  static constexpr std::int64_t kChecks = 1;
+  static constexpr std::size_t kMostSuspects = 2048;
+
   Size size;
   Verdict verdict = Verdict::verified;
   std::string warning;
@@ -42,9 +47,14 @@ struct Result {
   std::string driver;
   Timestamp at;
   bool pinned = false;
-  std::vector<Config> unportable = {};  ///< these failed at an awkward size
+  std::vector<Config> unportable = {};  ///< these failed at some size; see `Suspects`
   bool default_fails = false;           ///< and so did the default
   Rewritten rewritten = {};
+  std::int64_t checks = kChecks;
+  std::optional<Config> reference = {};  ///< what tuning found to work, if it had a choice
+  std::vector<Size> default_fails_at = {};
+  bool one_group = false;  ///< the group matters, and no other than the reference's is known to do
+  bool timed = true;  ///< false if the device's times could rank nothing; then it is unverified
 };
 
 Json write_result(const Result& result, const Manifest& manifest);

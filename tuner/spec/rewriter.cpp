@@ -9,25 +9,13 @@
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/independence.h"
 #include "tuner/spec/source.h"
+#include "tuner/spec/source_facts.h"
 #include "tuner/spec/turn_loops.h"
 
 namespace ndtune {
 namespace {
 
 using Function = Outline::Function;
-
-/// The source, and then its `-D` options as the macros that they are.
-std::vector<Token> tokens_with_options(std::string_view source, std::string_view options) {
-  std::string text = fmt::format("{}\n\n", source);
-  for (const std::string_view option : split(options, ' ')) {
-    if (!option.starts_with("-D")) continue;
-    std::string definition(option.substr(2));
-    if (const auto equals = definition.find('='); equals != std::string::npos)
-      definition[equals] = ' ';
-    text += fmt::format("#define {}\n\n", definition);
-  }
-  return tokenize(text);
-}
 
 std::string refusal_by(const Manifest& manifest) {
   const VariableSet params =
@@ -51,7 +39,7 @@ class Rewriter {
   Rewriter(std::string_view source, std::string_view options, const std::string& entry)
       : source_(source),
         entry_(entry),
-        tokens_(tokens_with_options(source, options)),
+        tokens_(tokenize(with_options(source, options))),
         outline_(tokens_),
         independence_(tokens_, outline_, entry) {}
 
@@ -185,8 +173,13 @@ class Rewriter {
 
 std::string dependence_of(std::string_view source, std::string_view options,
                           const std::string& entry) {
-  const std::vector<Token> tokens = tokens_with_options(source, options);
+  const std::vector<Token> tokens = tokenize(with_options(source, options));
   return Independence(tokens, Outline(tokens), entry).objection;
+}
+
+bool depends_on_group(std::string_view source, std::string_view options, const std::string& entry) {
+  const std::vector<Token> tokens = tokenize(with_options(source, options));
+  return Independence(tokens, Outline(tokens), entry).uses_group;
 }
 
 Rewriting rewrite_kernel(const Manifest& manifest, std::string_view source) {

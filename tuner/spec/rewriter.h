@@ -20,6 +20,9 @@ struct Rewriting {
 std::string dependence_of(std::string_view source, std::string_view options,
                           const std::string& entry);
 
+/// Whether regrouping alone could, as through local ids, local memory or barriers.
+bool depends_on_group(std::string_view source, std::string_view options, const std::string& entry);
+
 /// Accepts any text.
 Rewriting rewrite_kernel(const Manifest& manifest, std::string_view source);
 

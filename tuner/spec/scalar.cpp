@@ -21,20 +21,19 @@ std::uint64_t integer_bits(const Number& number, const Bindings& bindings) {
   return std::get<std::uint64_t>(number);
 }
 
+std::uint64_t real_bits(double value, ElementType type) {
+  if (type.scalar_bytes == 8) return std::bit_cast<std::uint64_t>(value);
+  if (type.scalar_bytes == 4) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  return std::bit_cast<std::uint16_t>(static_cast<_Float16>(value));
+}
+
 std::vector<std::uint8_t> encode_scalar(const Arg& arg, const Bindings& bindings) {
   const auto size = static_cast<std::size_t>(arg.type.scalar_bytes);
   std::vector<std::uint8_t> bytes(static_cast<std::size_t>(arg.type.bytes()));
   for (std::size_t i = 0; i < arg.value.size(); ++i) {
-    std::uint64_t bits = 0;
-    if (!arg.type.is_real()) {
-      bits = integer_bits(arg.value[i], bindings);
-    } else if (const double real = real_value(arg.value[i], bindings); size == 8) {
-      bits = std::bit_cast<std::uint64_t>(real);
-    } else if (size == 4) {
-      bits = std::bit_cast<std::uint32_t>(static_cast<float>(real));
-    } else {
-      bits = std::bit_cast<std::uint16_t>(static_cast<_Float16>(real));
-    }
+    const std::uint64_t bits = arg.type.is_real()
+                                   ? real_bits(real_value(arg.value[i], bindings), arg.type)
+                                   : integer_bits(arg.value[i], bindings);
     std::memcpy(&bytes[i * size], &bits, size);
   }
   return bytes;

@@ -11,6 +11,9 @@ namespace ndtune {
 double real_value(const Number& number, const Bindings& bindings);
 std::uint64_t integer_bits(const Number& number, const Bindings& bindings);
 
+/// The bits of the real scalar of `type` that is closest to `value`.
+std::uint64_t real_bits(double value, ElementType type);
+
 /// The bytes that `clSetKernelArg` takes for a scalar argument.
 std::vector<std::uint8_t> encode_scalar(const Arg& arg, const Bindings& bindings);
 

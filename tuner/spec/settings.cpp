@@ -7,16 +7,13 @@
 #include "tuner/spec/launch.h"
 
 namespace ndtune {
-namespace {
 
-Extent read_extent(const Field& field, std::size_t dimensions, std::int64_t most = INT64_MAX) {
+Extent read_extent(const Field& field, std::size_t dimensions, std::int64_t most) {
   Extent extent{1, 1, 1};
   std::ranges::transform(field.items(dimensions, dimensions), extent.begin(),
                          [&](const Field& item) { return item.integer(1, most); });
   return extent;
 }
-
-}  // namespace
 
 Json write_extent(const Extent& extent, std::size_t dimensions) {
   return Size(extent.begin(), extent.begin() + static_cast<std::ptrdiff_t>(dimensions));
@@ -131,6 +128,9 @@ std::string build_options(const Config& config, const Manifest& manifest, const 
     fmt::format_to(std::back_inserter(options), "{}-D{}={}", options.empty() ? "" : " ", name,
                    value);
   };
+  for (std::size_t i = 0; i < size.size(); ++i) {
+    if (manifest.is_macro(i)) define(manifest.size_variables[i], size[i]);
+  }
   for (std::size_t i = 0; i < config.params.size(); ++i) {
     if (manifest.params[i].compiled) define(manifest.params[i].name, config.params[i]);
   }

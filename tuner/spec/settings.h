@@ -16,6 +16,7 @@ std::string format_size(const Size& size, const Manifest& manifest);
 Size read_size(const Field& field, const Manifest& manifest);
 Json write_size(const Size& size, const Manifest& manifest);
 
+Extent read_extent(const Field& field, std::size_t dimensions, std::int64_t most = INT64_MAX);
 Json write_extent(const Extent& extent, std::size_t dimensions);
 
 /// `{"params": {...}, "local": [...]}`, perhaps with `rewrite`. Params that are left out take their

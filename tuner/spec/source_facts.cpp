@@ -17,7 +17,27 @@ Tokens between(Tokens tokens, std::size_t open, std::size_t close) {
   return tokens.subspan(open + 1, close - open - 1);
 }
 
-/// The contents of each `[...]` that follows `tokens[name]`.
+/// lx, ly or lz if the tokens are just a call of `get_local_id`, or else empty.
+std::string local_id_in(Tokens call) {
+  const bool plain = call.size() == 4 && call[0].text == "get_local_id";
+  const std::size_t d = plain ? std::string_view("012").find(call[2].text) : std::string_view::npos;
+  return d == std::string_view::npos ? "" : std::string{'l', "xyz"[d]};
+}
+
+}  // namespace
+
+std::string with_options(std::string_view source, std::string_view options) {
+  std::string text = fmt::format("{}\n\n", source);
+  for (const std::string_view option : split(options, ' ')) {
+    if (!option.starts_with("-D")) continue;
+    std::string definition(option.substr(2));
+    if (const auto equals = definition.find('='); equals != std::string::npos)
+      definition[equals] = ' ';
+    text += fmt::format("#define {}\n\n", definition);
+  }
+  return text;
+}
+
 std::vector<Tokens> subscripts(const std::vector<Token>& tokens, std::size_t name) {
   std::vector<Tokens> found;
   for (std::size_t open = name + 1; open < tokens.size() && tokens[open].text == "[";) {
@@ -27,15 +47,6 @@ std::vector<Tokens> subscripts(const std::vector<Token>& tokens, std::size_t nam
   }
   return found;
 }
-
-/// lx, ly or lz if the tokens are just a call of `get_local_id`, or else empty.
-std::string local_id_in(Tokens call) {
-  const bool plain = call.size() == 4 && call[0].text == "get_local_id";
-  const std::size_t d = plain ? std::string_view("012").find(call[2].text) : std::string_view::npos;
-  return d == std::string_view::npos ? "" : std::string{'l', "xyz"[d]};
-}
-
-}  // namespace
 
 SourceFacts::SourceFacts(std::string_view source) : tokens_(tokenize(source)) {
   for (const Token& token : tokens_) {
@@ -55,6 +66,36 @@ bool SourceFacts::may_use(const std::string& name) const {
 bool SourceFacts::mentions(std::string_view part) const {
   return std::ranges::any_of(
       identifiers_, [&](const std::string& name) { return name.find(part) != std::string::npos; });
+}
+
+bool SourceFacts::expects_macro(const std::string& name) const {
+  static const std::set<std::string> kBeforeAValue{"return", "case",   "else",    "if",    "elif",
+                                                   "ifdef",  "ifndef", "defined", "unroll"};
+  bool used = false;
+  bool has_default = false;
+  for (std::size_t i = 2; i + 2 < tokens_.size(); ++i) {
+    if (tokens_[i].text != name) continue;
+    const Token& before = tokens_[i - 1];
+    const std::string& after = tokens_[i + 1].text;
+    has_default = has_default || before.text == "ifndef" || before.text == "defined" ||
+                  tokens_[i - 2].text == "defined";
+    const bool in_macro = tokens_[i].starts_line || tokens_[i - 2].text == "define";
+    const bool after_a_type = before.kind == Token::Kind::identifier && !in_macro &&
+                              !kBeforeAValue.contains(before.text) &&
+                              (before.text != "define" || !has_default);
+    if (after_a_type || before.text == "." || after == "[" ||
+        (after == "=" && tokens_[i + 2].text != "="))
+      return false;
+    used = true;
+  }
+  // A macro's own parameter needs no definition either.
+  return used && std::ranges::none_of(Outline(tokens_).macros, [&](const Outline::Macro& macro) {
+           const Tokens parameters =
+               macro.takes_arguments
+                   ? between(tokens_, macro.name + 1, closing_bracket(tokens_, macro.name + 1))
+                   : Tokens();
+           return std::ranges::count(parameters, name, &Token::text) > 0;
+         });
 }
 
 std::string SourceFacts::expand(std::span<const Token> tokens, const std::vector<std::string>& keep,

@@ -11,6 +11,12 @@
 
 namespace ndtune {
 
+/// The source, and then its `-D` options as the macros that they are.
+std::string with_options(std::string_view source, std::string_view options);
+
+/// The contents of each `[...]` that follows `tokens[name]`.
+std::vector<std::span<const Token>> subscripts(const std::vector<Token>& tokens, std::size_t name);
+
 /// What can be told about OpenCL C source without compiling it.
 class SourceFacts {
  public:
@@ -30,10 +36,16 @@ class SourceFacts {
   [[nodiscard]] std::vector<std::string> local_array_bounds(
       const std::string& entry, const std::vector<std::string>& keep) const;
 
- private:
+  /// Whether the source uses `name` without giving it a meaning, or gives it only a default under
+  /// `#ifndef`, so that it expects a `-D`.
+  [[nodiscard]] bool expects_macro(const std::string& name) const;
+
+  /// The text of `tokens`, with up to `fuel` macros replaced as for `required_group`.
   [[nodiscard]] std::string expand(std::span<const Token> tokens,
                                    const std::vector<std::string>& keep, int& fuel) const;
+  [[nodiscard]] const std::vector<Token>& tokens() const { return tokens_; }
 
+ private:
   std::vector<Token> tokens_;
   std::set<std::string> identifiers_;
   bool pastes_ = false;

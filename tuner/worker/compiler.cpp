@@ -26,6 +26,7 @@ cl::Program Compiler::build_from_source(const std::string& source,
   try {
     program.build(context_.handle, options.c_str());
   } catch (const cl::Error& error) {
+    if (error.err() == CL_OUT_OF_HOST_MEMORY) throw;
     const std::string log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context_.handle);
     throw TrialFailure(Outcome::build_failed, trim(log).empty()
                                                   ? describe(error)

@@ -16,12 +16,18 @@ namespace ndtune::worker {
 /// Ends a trial with an outcome other than ok.
 class TrialFailure : public std::runtime_error {
  public:
-  TrialFailure(Outcome outcome, const std::string& detail, bool tainted = false)
-      : std::runtime_error(detail), outcome_(outcome), tainted_(tainted) {}
-  [[nodiscard]] Verdict verdict() const { return {outcome_, what(), tainted_}; }
+  TrialFailure(Outcome outcome, const std::string& detail, Cause cause = Cause::unknown,
+               bool tainted = false)
+      : std::runtime_error(detail), outcome_(outcome), cause_(cause), tainted_(tainted) {}
+  explicit TrialFailure(const Verdict& verdict)
+      : TrialFailure(verdict.outcome, verdict.detail, verdict.cause, verdict.tainted) {}
+  [[nodiscard]] Verdict verdict() const {
+    return {.outcome = outcome_, .detail = what(), .tainted = tainted_, .cause = cause_};
+  }
 
  private:
   Outcome outcome_;
+  Cause cause_;
   bool tainted_;
 };
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "tuner/spec/scalar.h"
 
@@ -19,6 +18,25 @@ double default_tolerance(const Arg& arg) {
   return (arg.type.scalar_bytes == 4 ? 1e-4 : 1e-11) / (arg.check == Arg::Check::sum ? 10 : 1);
 }
 
+/// Sums of products of 1, -1 and simple scalars are multiples of this.
+constexpr double kFinestExact = 1.0 / 16;
+
+/// A rounded result passes this by chance once in 32 times at most.
+bool looks_exact(double magnitude, ElementType type) {
+  const int digits = type.scalar_bytes == 8 ? 53 : type.scalar_bytes == 4 ? 24 : 11;
+  return std::fmod(magnitude, kFinestExact) == 0 &&
+         magnitude < std::ldexp(kFinestExact, digits - 5);
+}
+
+/// The median, so that a few huge values, such as markers, cannot loosen the check.
+double typical_of(std::vector<double> magnitudes) {
+  std::erase_if(magnitudes, [](double value) { return !(value > 0 && value < 1e30); });
+  if (magnitudes.empty()) return 0;
+  const auto middle = magnitudes.begin() + std::ssize(magnitudes) / 2;
+  std::ranges::nth_element(magnitudes, middle);
+  return *middle;
+}
+
 std::string show(long double value, ElementType type) {
   return type.is_real() ? fmt::format("{:.{}g}", value, type.scalar_bytes == 8 ? 17 : 9)
                         : fmt::format("{:.0f}", value);
@@ -26,91 +44,76 @@ std::string show(long double value, ElementType type) {
 
 }  // namespace
 
-Expectation::Expectation(Toolkit& toolkit, GuardedBuffer& buffer, bool written,
-                         std::optional<std::string_view> expected)
+Expectation::Expectation(Toolkit& toolkit, GuardedBuffer& buffer, bool output,
+                         std::optional<std::string_view> expected, Match match)
     : toolkit_(toolkit),
       buffer_(buffer),
       arg_(buffer.arg()),
-      output_(arg_.check != Arg::Check::none && (written || expected)),
+      output_(arg_.check != Arg::Check::none && (output || expected)),
+      bitwise_(match == Match::bits),
       scalars_(buffer.scalars()),
-      bounds_{.rel = arg_.tolerance.rel.value_or(default_tolerance(arg_)),
-              .equal_nan = arg_.tolerance.equal_nan} {
-  double scale = 0;
-  if (arg_.check == Arg::Check::sum) {
-    total_ =
-        expected ? total_of(*expected) : total_of(buffer.download(buffer.live(), {0, scalars_}));
-    if (!std::isfinite(total_.real)) reject_nan();
-    scale = static_cast<double>(total_.magnitude);
+      bounds_{.equal_nan = arg_.tolerance.equal_nan} {
+  if (checks_totals()) {
+    totals_ = expected ? Totals(*expected, arg_.type) : Totals(download(buffer.live()), arg_.type);
+    has_nan_ = arg_.check == Arg::Check::sum ? !std::isfinite(totals_.sum)
+                                             : std::isnan(totals_.sum) && !bounds_.equal_nan;
+    set_bounds(sample(buffer.live()), match);
   } else if (output_) {
-    wanted_ = buffer.snapshot(buffer.live());
-    if (expected) {
-      if (std::ssize(*expected) != scalars_ * arg_.type.scalar_bytes) {
-        throw TrialFailure(
-            Outcome::refused,
-            fmt::format("{} has {} values, and {} has {} at the first size", arg_.expect,
-                        std::ssize(*expected) / arg_.type.scalar_bytes, arg_.name, scalars_));
-      }
-      buffer.upload(wanted_, *expected);
-    }
-    if (arg_.type.is_real()) {
-      toolkit.compare(wanted_, wanted_, compared(), arg_.type, bounds_);
-      if (toolkit.differences().front().count > 0) reject_nan();
-      scale = typical_magnitude();
-    }
+    keep_elements(expected);
+    set_bounds(sample(wanted_), match);
   }
-  // Cancellation leaves results near zero with the error of their larger neighbours.
-  bounds_.abs = arg_.tolerance.abs.value_or(arg_.type.is_real() ? bounds_.rel * scale : 0);
 }
 
-void Expectation::reject_nan() const {
-  throw TrialFailure(
-      Outcome::refused,
-      fmt::format("{} comes out as NaN or infinite, so nothing can be checked against it; give the "
-                  "inputs a \"fill\" range that suits the kernel, or look for a read out of bounds",
-                  arg_.name));
-}
-
-Expectation::Total Expectation::total_of(std::string_view scalars) const {
-  const auto size = static_cast<std::size_t>(arg_.type.scalar_bytes);
-  Total total;
-  for (std::size_t i = 0; i < scalars.size() / size; ++i) {
-    if (arg_.type.width == 3 && i % 4 == 3) continue;
-    if (arg_.type.is_real()) {
-      const long double value = decode_scalar(&scalars[i * size], arg_.type);
-      total.real += value;
-      total.magnitude += std::abs(value);
-    } else {
-      std::uint64_t bits = 0;
-      std::memcpy(&bits, &scalars[i * size], size);
-      total.integer += bits;
+void Expectation::keep_elements(std::optional<std::string_view> expected) {
+  wanted_ = buffer_.snapshot(buffer_.live());
+  if (expected) {
+    if (std::ssize(*expected) != scalars_ * arg_.type.scalar_bytes) {
+      throw TrialFailure(
+          Outcome::refused,
+          fmt::format("{} has {} values, and {} has {} at the first size", arg_.expect,
+                      std::ssize(*expected) / arg_.type.scalar_bytes, arg_.name, scalars_),
+          Cause::uncheckable);
     }
+    buffer_.upload(wanted_, *expected);
   }
-  if (!arg_.type.is_real()) total.real = decode_scalar(&total.integer, arg_.type);
-  return total;
+  if (!arg_.type.is_real() || bounds_.equal_nan) return;
+  toolkit_.compare(wanted_, wanted_, compared(), arg_.type, bounds_);
+  has_nan_ = toolkit_.differences().front().count > 0;
 }
 
-/// The median of a sample, so that a few huge values, such as markers, cannot loosen the check.
-double Expectation::typical_magnitude() const {
+/// The magnitudes of a few thousand reals from all over the buffer.
+std::vector<double> Expectation::sample(const cl::Buffer& source) const {
   constexpr std::int64_t kSlices = 8;
-  constexpr std::int64_t kSlice = 512;
+  const std::int64_t slice = scalars_ <= 16384 ? scalars_ : 512;
   const auto size = static_cast<std::size_t>(arg_.type.scalar_bytes);
   std::vector<double> magnitudes;
-  bool any_finite = false;
-  for (std::int64_t first = 0; first < scalars_;
-       first += std::max(kSlice, scalars_ / kSlices + kSlice / 2)) {
-    const std::string slice =
-        buffer_.download(wanted_, {first, std::min(first + kSlice, scalars_)});
-    for (std::size_t at = 0; at < slice.size(); at += size) {
-      const auto value = static_cast<double>(std::abs(decode_scalar(&slice[at], arg_.type)));
-      any_finite = any_finite || std::isfinite(value);
-      if (value > 0 && value < 1e30) magnitudes.push_back(value);
-    }
+  for (std::int64_t first = 0; arg_.type.is_real() && first < scalars_;
+       first += std::max(slice, scalars_ / kSlices + slice / 2)) {
+    const std::string bytes = buffer_.download(source, {first, std::min(first + slice, scalars_)});
+    for (std::size_t at = 0; at < bytes.size(); at += size)
+      magnitudes.push_back(static_cast<double>(std::abs(decode_scalar(&bytes[at], arg_.type))));
   }
-  if (!any_finite && !bounds_.equal_nan) reject_nan();
-  if (magnitudes.empty()) return 0;
-  const auto middle = magnitudes.begin() + std::ssize(magnitudes) / 2;
-  std::ranges::nth_element(magnitudes, middle);
-  return *middle;
+  return magnitudes;
+}
+
+void Expectation::set_bounds(const std::vector<double>& right, Match match) {
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (!right.empty() && !bounds_.equal_nan && std::ranges::none_of(right, is_finite))
+    has_nan_ = true;
+  if (match == Match::value || match == Match::bits) return;
+  if (match == Match::whole) {
+    if (!std::ranges::all_of(right, [&](double value) { return looks_exact(value, arg_.type); })) {
+      throw TrialFailure(Outcome::refused, fmt::format("{} is not exact", arg_.name),
+                         Cause::uncheckable);
+    }
+    bounds_.abs = arg_.type.is_real() ? kFinestExact / 4 : 0;
+    return;
+  }
+  bounds_.rel = arg_.tolerance.rel.value_or(default_tolerance(arg_));
+  // Cancellation leaves results near zero with the error of their larger neighbours.
+  const double scale =
+      arg_.check == Arg::Check::sum ? static_cast<double>(totals_.magnitude) : typical_of(right);
+  bounds_.abs = arg_.tolerance.abs.value_or(arg_.type.is_real() ? bounds_.rel * scale : 0);
 }
 
 /// Where padding makes a count vary, only the part that all configurations have is compared.
@@ -120,24 +123,46 @@ void Expectation::compare() {
   guards_slot_ = buffer_.compare_guards();
   if (arg_.check != Arg::Check::elements) return;
   if (output_) {
-    toolkit_.compare(buffer_.live(), wanted_, compared(), arg_.type, bounds_);
+    toolkit_.compare(buffer_.live(), wanted_, compared(), arg_.type,
+                     bitwise_ ? std::nullopt : std::optional(bounds_));
   } else {
     toolkit_.compare(buffer_.live(), buffer_.initial(), buffer_.data(buffer_.scalars()), arg_.type,
                      std::nullopt);
   }
 }
 
-void Expectation::judge_sum() const {
-  const Total got = total_of(buffer_.download(buffer_.live(), {0, buffer_.scalars()}));
-  const double slack = arg_.tolerance.abs || !arg_.type.is_real() ? bounds_.rel : 0;
-  if (std::abs(got.real - total_.real) <= bounds_.abs + slack * std::abs(total_.real)) return;
+void Expectation::judge_totals() const {
+  const Totals got(download(buffer_.live()), arg_.type);
+  if (arg_.check == Arg::Check::unordered) {
+    if (got.hash == totals_.hash) return;
+    throw TrialFailure(Outcome::wrong,
+                       fmt::format("{} has other elements, whatever their order", arg_.name));
+  }
+  const bool sum = arg_.check == Arg::Check::sum;
+  const bool max = arg_.check == Arg::Check::max;
+  const auto total = sum ? &Totals::sum : max ? &Totals::highest : &Totals::lowest;
+  const long double right = totals_.*total;
+  // A sum's default bound has grown with its terms already.
+  const double slack = !sum || arg_.tolerance.abs || !arg_.type.is_real() ? bounds_.rel : 0;
+  if (got.*total == right || std::abs(got.*total - right) <= bounds_.abs + slack * std::abs(right))
+    return;
   throw TrialFailure(Outcome::wrong,
-                     fmt::format("{} sums to {}, not {}", arg_.name, show(got.real, arg_.type),
-                                 show(total_.real, arg_.type)));
+                     fmt::format("{} {} {}, not {}", arg_.name,
+                                 sum   ? "sums to"
+                                 : max ? "has the maximum"
+                                       : "has the minimum",
+                                 show(got.*total, arg_.type), show(right, arg_.type)));
+}
+
+bool Expectation::is_reordered() const {
+  if (wanted_() == nullptr || buffer_.scalars() != scalars_) return false;
+  const std::string got = download(buffer_.live());
+  const std::string right = download(wanted_);
+  return got != right && Totals(got, arg_.type).hash == Totals(right, arg_.type).hash;
 }
 
 void Expectation::judge(const std::vector<Difference>& differences) const {
-  if (arg_.check == Arg::Check::sum) judge_sum();
+  if (checks_totals()) judge_totals();
   if (arg_.check != Arg::Check::elements) return;
   const Difference& difference = differences[guards_slot_ + 2];
   if (difference.count == 0) return;

@@ -5,16 +5,24 @@
 #include <vector>
 
 #include "tuner/worker/guarded_buffer.h"
+#include "tuner/worker/totals.h"
 
 namespace ndtune::worker {
 
 /// What one buffer must hold after a launch.
 class Expectation {
  public:
+  enum class Match : std::uint8_t {
+    tolerance,  ///< as the manifest says
+    whole,      ///< the arithmetic is exact, so values must be all but equal
+    value,      ///< equal
+    bits,       ///< equal, in the sign of a zero and the kind of a NaN too
+  };
+
   /// Takes what the reference left in `buffer`, or `expected` if that is given, as right.
-  /// `written` says whether the reference changed the buffer. Throws TrialFailure.
-  Expectation(Toolkit& toolkit, GuardedBuffer& buffer, bool written,
-              std::optional<std::string_view> expected);
+  /// `output` says whether the buffer may change. Throws TrialFailure.
+  Expectation(Toolkit& toolkit, GuardedBuffer& buffer, bool output,
+              std::optional<std::string_view> expected, Match match);
 
   /// Enqueues the comparisons for `judge`.
   void compare();
@@ -24,6 +32,8 @@ class Expectation {
   }
   /// Throws TrialFailure, saying where and by how much, if the launch left anything else.
   void judge(const std::vector<Difference>& differences) const;
+  /// Whether the buffer holds the right elements in a wrong order.
+  [[nodiscard]] bool is_reordered() const;
 
   /// An element that starts with its right value would pass unwritten. `poison` gives such elements
   /// another start; after a run of the reference, `keep_overwritten_poison` takes that back where
@@ -35,29 +45,32 @@ class Expectation {
   [[nodiscard]] bool is_output() const { return output_; }
   /// Whether the check proves that the buffer is unchanged.
   [[nodiscard]] bool is_input() const { return !output_ && arg_.check == Arg::Check::elements; }
+  /// Whether the right output has a NaN, or nothing finite, so that a check would prove little.
+  [[nodiscard]] bool has_nan() const { return has_nan_; }
   [[nodiscard]] GuardedBuffer& buffer() const { return buffer_; }
 
  private:
-  /// Integers add modulo their width, as the caller's own sum would.
-  struct Total {
-    long double real = 0;
-    long double magnitude = 0;
-    std::uint64_t integer = 0;
-  };
-
-  [[nodiscard]] Total total_of(std::string_view scalars) const;
-  [[nodiscard]] double typical_magnitude() const;
+  [[nodiscard]] bool checks_totals() const {
+    return arg_.check != Arg::Check::elements && arg_.check != Arg::Check::none;
+  }
+  [[nodiscard]] std::string download(const cl::Buffer& source) const {
+    return buffer_.download(source, {0, buffer_.scalars()});
+  }
+  void keep_elements(std::optional<std::string_view> expected);
+  [[nodiscard]] std::vector<double> sample(const cl::Buffer& source) const;
+  void set_bounds(const std::vector<double>& right, Match match);
   [[nodiscard]] Range compared() const;
-  void reject_nan() const;
-  void judge_sum() const;
+  void judge_totals() const;
 
   Toolkit& toolkit_;
   GuardedBuffer& buffer_;
   const Arg& arg_;
   bool output_;
+  bool bitwise_;
+  bool has_nan_ = false;
   std::int64_t scalars_;
   Bounds bounds_;
-  Total total_;
+  Totals totals_;
   cl::Buffer wanted_;    ///< null unless elements of an output are checked
   cl::Buffer original_;  ///< the initial contents, while they are poisoned on trial
   Toolkit::Slot guards_slot_ = 0;

@@ -4,31 +4,18 @@
 
 #include <algorithm>
 
-#include "tuner/opencl/identify.h"
 #include "tuner/spec/npy.h"
-#include "tuner/spec/scalar.h"
+#include "tuner/worker/cut_short.h"
 #include "tuner/worker/thread_spread.h"
 
 namespace ndtune::worker {
 namespace {
 
-cl::NDRange nd_range(const Extent& extent, std::size_t dimensions) {
-  const auto at = [&](std::size_t d) { return static_cast<std::size_t>(extent[d]); };
-  if (dimensions == 1) return {at(0)};
-  return dimensions == 2 ? cl::NDRange(at(0), at(1)) : cl::NDRange(at(0), at(1), at(2));
-}
-
-/// The stages' total time, once they have finished. A failed command also counts as finished.
-double microseconds(const std::vector<cl::Event>& events) {
-  double total = 0;
-  for (const cl::Event& event : events) {
-    if (const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>(); status < 0) {
-      throw TrialFailure(Outcome::crashed, "the launch failed: " + status_name(status), true);
-    }
-    total += 1e-3 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
-                                        event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
-  }
-  return std::max(total, 1e-3);
+Expectation::Match match_for(const Manifest& manifest, const DataSet& data) {
+  using Match = Expectation::Match;
+  if (manifest.captured) return Match::bits;
+  if (data.exact) return Match::value;
+  return data.kind == DataSet::Kind::whole ? Match::whole : Match::tolerance;
 }
 
 }  // namespace
@@ -38,37 +25,81 @@ Fixture::Fixture(Toolkit& toolkit, Programs& programs, const KernelPackage& pack
     : toolkit_(toolkit),
       programs_(programs),
       context_(toolkit.context()),
+      package_(package),
       manifest_(package.kernel.manifest),
       size_(std::move(size)),
       reference_(std::move(reference)) {
   for (std::size_t i = 0; i < manifest_.args.size(); ++i) {
-    if (manifest_.args[i].kind == Arg::Kind::buffer) buffers_.try_emplace(i, toolkit, package, i);
+    if (const Arg& arg = manifest_.args[i]; arg.kind == Arg::Kind::buffer)
+      buffers_.try_emplace(i, toolkit, arg, package.data, i);
   }
-  baseline_ = run_on_restored(prepare(reference_, Programs::Form::inspected));
+}
 
+Verdict Fixture::load(const DataSet& data) {
+  const bool listed = data.kind == DataSet::Kind::listed;
+  const Manifest& given = package_.kernel.manifest;
+  expectations_.clear();
+  repeatable_ = false;
+  std::ranges::copy(listed ? given.datasets.at(data.number) : given.args, manifest_.args.begin());
+  for (auto& [index, buffer] : buffers_) buffer.choose_data(data, !written_.contains(index));
+  const Prepared reference = prepare(reference_, Programs::Form::inspected);
+  const Verdict baseline = run_on_restored(reference);
+
+  bool with_files =
+      (listed || data.kind == DataSet::Kind::manifest) && size_ == given.sizes.front() &&
+      std::ranges::any_of(manifest_.args, [](const Arg& a) { return !a.expect.empty(); });
+  if (with_files && given.captured && std::ranges::any_of(buffers_, [](const auto& entry) {
+        return entry.second.scalars_in_file() < entry.second.scalars();
+      })) {
+    compare_recorded_start(buffers_, package_.data, [&] { run_on_restored(reference); });
+    with_files = false;
+  }
+  expect_what_it_left(data, with_files);
+  if (!listed && std::ranges::none_of(expectations_, &Expectation::is_output)) {
+    throw TrialFailure(Outcome::refused,
+                       "it changes no checked buffer, so nothing could be verified; look at the "
+                       "arguments' values and \"fill\", and at \"check\"",
+                       Cause::uncheckable);
+  }
+  if (const auto nan = std::ranges::find_if(expectations_, &Expectation::has_nan);
+      nan != expectations_.end()) {
+    if (data.kind == DataSet::Kind::manifest) blame_a_stray_read(reference);
+    throw TrialFailure(
+        Outcome::refused,
+        fmt::format("{} comes out as NaN or infinite, so nothing can be checked against it; give "
+                    "the inputs a \"fill\" range that suits the kernel",
+                    nan->buffer().arg().name),
+        Cause::uncheckable);
+  }
+  if (with_files) judge();
+  return baseline;
+}
+
+void Fixture::expect_what_it_left(const DataSet& data, bool with_files) {
   for (auto& [index, buffer] : buffers_) {
     buffer.compare_guards();
-    toolkit.compare(buffer.live(), buffer.initial(), buffer.data(buffer.scalars()),
-                    buffer.arg().type, std::nullopt);
+    toolkit_.compare(buffer.live(), buffer.initial(), buffer.data(buffer.scalars()),
+                     buffer.arg().type, std::nullopt);
   }
-  const std::vector<Difference> changes = toolkit.differences();
+  const std::vector<Difference> changes = toolkit_.differences();
   auto change = changes.begin();
   for (auto& [index, buffer] : buffers_) {
     buffer.judge_guards(change[0], change[1]);
     const Arg& arg = buffer.arg();
     std::optional<std::string_view> expected;
-    if (!arg.expect.empty() && size_ == manifest_.sizes.front()) {
-      expected = npy_data(package.data.at(arg.expect), arg.expect, arg.type);
+    if (with_files && !arg.expect.empty())
+      expected = npy_data(package_.data.at(arg.expect), arg.expect, arg.type);
+    const bool changed = change[2].count > 0;
+    if (changed) {
+      written_.insert(index);
+    } else {
+      buffer.mark_clean();
     }
-    expectations_.emplace_back(toolkit, buffer, change[2].count > 0, expected);
+    // A recording has a file for each buffer that the app's launch changed.
+    expectations_.emplace_back(toolkit_, buffer, changed && !(with_files && manifest_.captured),
+                               expected, match_for(manifest_, data));
     change += 3;
   }
-  if (std::ranges::none_of(expectations_, &Expectation::is_output)) {
-    throw TrialFailure(Outcome::refused,
-                       "it changes no checked buffer, so nothing could be verified; look at the "
-                       "arguments' values and \"fill\", and at \"check\"");
-  }
-  judge();
 }
 
 Fixture::Prepared Fixture::prepare(const Config& config, Programs::Form form) {
@@ -76,78 +107,23 @@ Fixture::Prepared Fixture::prepare(const Config& config, Programs::Form form) {
   std::string why;
   auto plan =
       plan_launch(manifest_, context_.device.limits, size_, config, program->own_local_bytes, &why);
-  if (!plan) throw TrialFailure(Outcome::refused, why);
+  if (!plan) throw TrialFailure(Outcome::refused, why, Cause::limit);
   // Each buffer is held live and as it starts, and outputs also as they should end.
   if (plan->buffer_bytes > context_.device.limits.memory_bytes / 4) {
     throw TrialFailure(
         Outcome::refused,
         fmt::format("its buffers take {} MiB, and tuning allows a quarter of the device's {} MiB; "
                     "tune a smaller size",
-                    plan->buffer_bytes >> 20, context_.device.limits.memory_bytes >> 20));
+                    plan->buffer_bytes >> 20, context_.device.limits.memory_bytes >> 20),
+        Cause::uncheckable);
   }
   return {std::move(program), std::move(*plan)};
 }
 
-void Fixture::set_arguments(cl::Kernel& kernel, const Stage& stage, const Plan& plan) {
-  for (cl_uint position = 0; position < stage.args.size(); ++position) {
-    const std::size_t index = stage.args[position];
-    const Arg& arg = manifest_.args[index];
-    try {
-      if (arg.kind == Arg::Kind::buffer) {
-        kernel.setArg(position, buffers_.at(index).view());
-      } else if (arg.kind == Arg::Kind::local) {
-        kernel.setArg(position,
-                      cl::Local(static_cast<std::size_t>(plan.counts[index] * arg.type.bytes())));
-      } else {
-        const std::vector<std::uint8_t> bytes = encode_scalar(arg, plan.bindings);
-        kernel.setArg(position, bytes.size(), bytes.data());
-      }
-    } catch (const cl::Error& error) {
-      throw TrialFailure(Outcome::refused,
-                         fmt::format("args[{}] ({}) does not fit {} as {}: {}", index, arg.name,
-                                     stage.entry, arg.type.name(), describe(error)));
-    }
-  }
-}
-
-/// Some drivers abort instead of refusing a launch beyond these limits.
-void Fixture::check_kernel_limits(const cl::Kernel& kernel, const Launch& launch) const {
-  const auto bytes =
-      static_cast<std::int64_t>(kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(context_.handle));
-  if (bytes > context_.device.limits.local_bytes) {
-    throw TrialFailure(Outcome::refused,
-                       fmt::format("it needs {} bytes of local memory and the device has {}", bytes,
-                                   context_.device.limits.local_bytes));
-  }
-  // NVIDIA states 256 for kernels that run well with 1024, so there the launch decides.
-  if (!launch.local || context_.device.platform == "NVIDIA CUDA") return;
-  const auto most = static_cast<std::int64_t>(
-      kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context_.handle));
-  const Extent& local = *launch.local;
-  if (local[0] * local[1] * local[2] > most) {
-    throw TrialFailure(Outcome::refused,
-                       fmt::format("this kernel allows groups of at most {} items", most));
-  }
-}
-
-Fixture::Events Fixture::enqueue(const Prepared& prepared) {
-  Events events(manifest_.stages.size());
-  for (std::size_t i = 0; i < events.size(); ++i) {
-    cl::Kernel& kernel = prepared.program->stages[i];
-    const Launch& launch = prepared.plan.launches[i];
-    set_arguments(kernel, manifest_.stages[i], prepared.plan);
-    check_kernel_limits(kernel, launch);
-    try {
-      context_.queue.enqueueNDRangeKernel(
-          kernel, cl::NullRange, nd_range(launch.global, launch.dimensions),
-          launch.local ? nd_range(*launch.local, launch.dimensions) : cl::NullRange, nullptr,
-          &events[i]);
-    } catch (const cl::Error& error) {
-      throw TrialFailure(Outcome::refused,
-                         "the driver refuses the launch: " + status_name(error.err()));
-    }
-  }
-  return events;
+Events Fixture::enqueue(const Prepared& prepared) {
+  return enqueue_plan(
+      context_, manifest_, *prepared.program, prepared.plan,
+      [&](std::size_t index) -> const cl::Buffer& { return buffers_.at(index).view(); });
 }
 
 Verdict Fixture::run_on_restored(const Prepared& prepared) {
@@ -157,8 +133,10 @@ Verdict Fixture::run_on_restored(const Prepared& prepared) {
     buffer.mark_dirty();
   }
   const Events events = enqueue(prepared);
-  context_.queue.finish();
-  return {.time_us = microseconds(events), .own_local_bytes = prepared.program->own_local_bytes};
+  // The device's timer runs on while this process is suspended.
+  const double most_us = 1e6 * (await_launch(context_, events, limit_).count() + 0.1);
+  return {.time_us = std::min(timer_.microseconds(events), most_us),
+          .own_local_bytes = prepared.program->own_local_bytes};
 }
 
 void Fixture::judge() {
@@ -194,13 +172,65 @@ void Fixture::sharpen() {
   }
   for (Expectation& expectation : expectations_) expectation.settle(keep);
   if (!keep) return;
-  enqueue(reference);
+  await_launch(context_, enqueue(reference), limit_);
   repeatable_ = passes();
+}
+
+Verdict Fixture::naming_free_order(Verdict failure) const {
+  const auto reordered = std::ranges::find_if(expectations_, &Expectation::is_reordered);
+  if (failure.tainted || reordered == expectations_.end()) return failure;
+  failure.cause = Cause::free_order;
+  failure.detail = fmt::format(
+      R"(the order of {0} is free: it gets the same elements in another order. If any order will )"
+      R"(do, give {0} "check": "unordered")",
+      reordered->buffer().arg().name);
+  return failure;
 }
 
 Verdict Fixture::check(const Config& config, Programs::Form form) {
   Verdict verdict = run_on_restored(prepare(config, form));
-  judge();
+  try {
+    judge();
+  } catch (const TrialFailure& failure) {
+    if (config != reference_) throw;
+    throw TrialFailure(naming_free_order(failure.verdict()));
+  }
+  return verdict;
+}
+
+/// A race could imitate one change of output, and hardly two on cue.
+void Fixture::blame_a_stray_read(const Prepared& reference) {
+  for (auto& [index, buffer] : buffers_) {
+    const auto passes_with = [&, &changed = buffer](bool plain) {
+      changed.replace_guards(plain);
+      run_on_restored(reference);
+      const bool passed = passes();
+      changed.replace_guards(false);
+      return passed;
+    };
+    if (passes_with(true) || !passes_with(false) || passes_with(true) || !passes_with(false))
+      continue;
+    throw TrialFailure(
+        Outcome::wrong,
+        fmt::format(R"(reads out of bounds: its output depends on what lies beside {0}, which has )"
+                    R"({1} elements. Raise the "count" of {0})",
+                    buffer.arg().name, buffer.count()),
+        Cause::out_of_bounds);
+  }
+}
+
+Verdict Fixture::repeat() {
+  for (auto& [index, buffer] : buffers_) buffer.replace_guards(true);
+  Verdict verdict;
+  try {
+    verdict = check(reference_);
+  } catch (const TrialFailure& failure) {
+    verdict = failure.verdict();
+    if (verdict.tainted) throw;
+  }
+  for (auto& [index, buffer] : buffers_) buffer.replace_guards(false);
+  if (verdict.outcome == Outcome::wrong && verdict.cause == Cause::unknown)
+    blame_a_stray_read(prepare(reference_, Programs::Form::plain));
   return verdict;
 }
 
@@ -217,7 +247,8 @@ std::vector<std::vector<double>> Fixture::time(const std::vector<Config>& config
   }
   const auto spread = context_.device.is_cpu() ? std::make_unique<ThreadSpread>() : nullptr;
   // Everything is queued before anything is awaited, so the device never idles between samples.
-  std::vector<std::vector<Events>> events(configs.size());
+  std::vector<std::pair<std::size_t, Events>> launches;
+  const bool watchdog = may_have_watchdog(context_);
   for (std::size_t round = 0; round < rounds; ++round) {
     for (std::size_t turn = 0; turn < configs.size(); ++turn) {
       // Rotating, and reversing every other round, varies each one's predecessor.
@@ -228,14 +259,14 @@ std::vector<std::vector<double>> Fixture::time(const std::vector<Config>& config
         if (!expectation.is_input()) expectation.buffer().mark_dirty();
       }
       if (!manifest_.warm_cache) toolkit_.evict(prepared[i].plan.buffer_bytes);
-      events[i].push_back(enqueue(prepared[i]));
+      launches.emplace_back(i, enqueue(prepared[i]));
+      // A watchdog times all that is submitted at once.
+      if (watchdog) context_.queue.flush();
     }
   }
   context_.queue.finish();
   std::vector<std::vector<double>> samples(configs.size());
-  for (std::size_t i = 0; i < configs.size(); ++i) {
-    std::ranges::transform(events[i], std::back_inserter(samples[i]), microseconds);
-  }
+  for (const auto& [i, events] : launches) samples[i].push_back(timer_.microseconds(events));
   return samples;
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "tuner/worker/expectation.h"
-#include "tuner/worker/programs.h"
+#include "tuner/worker/launching.h"
 
 namespace ndtune::worker {
 
@@ -12,12 +13,18 @@ namespace ndtune::worker {
 /// Every operation throws TrialFailure for an outcome other than ok.
 class Fixture {
  public:
-  /// Runs the reference. The references must outlive the fixture.
+  /// The references must outlive the fixture. `load` comes before all else.
   Fixture(Toolkit& toolkit, Programs& programs, const KernelPackage& package, Size size,
           Config reference);
 
-  /// The reference's first launch.
-  [[nodiscard]] const Verdict& baseline() const { return baseline_; }
+  [[nodiscard]] bool is_for(const Size& size, const Config& reference) const {
+    return size == size_ && reference == reference_;
+  }
+  /// For each launch from now on, apart from timed ones.
+  void set_limit(Seconds limit) { limit_ = limit; }
+
+  /// Fills the buffers, and runs the reference to see what is right.
+  Verdict load(const DataSet& data);
 
   /// Makes unwritten outputs show, and finds out whether timed launches need fresh buffers.
   /// This runs the reference on contents that the manifest did not ask for, so it may crash.
@@ -25,6 +32,9 @@ class Fixture {
 
   /// One launch on restored buffers, compared with the reference.
   Verdict check(const Config& config, Programs::Form form = Programs::Form::plain);
+  /// A check of the reference with other values around its buffers. If its output changes, this
+  /// finds out whether that comes from a read out of bounds.
+  Verdict repeat();
 
   /// Microseconds per configuration and round. Each round runs all of them, in a rotating order.
   std::vector<std::vector<double>> time(const std::vector<Config>& configs, std::size_t rounds);
@@ -34,25 +44,28 @@ class Fixture {
     std::shared_ptr<Program> program;
     Plan plan;
   };
-  using Events = std::vector<cl::Event>;
 
   Prepared prepare(const Config& config, Programs::Form form);
-  void set_arguments(cl::Kernel& kernel, const Stage& stage, const Plan& plan);
-  void check_kernel_limits(const cl::Kernel& kernel, const Launch& launch) const;
   Events enqueue(const Prepared& prepared);
   Verdict run_on_restored(const Prepared& prepared);
+  void expect_what_it_left(const DataSet& data, bool with_files);
   void judge();
   bool passes();
+  [[nodiscard]] Verdict naming_free_order(Verdict failure) const;
+  void blame_a_stray_read(const Prepared& reference);
 
   Toolkit& toolkit_;
   Programs& programs_;
   const Context& context_;
-  const Manifest& manifest_;
+  const KernelPackage& package_;
+  Manifest manifest_;  ///< its arguments are those of the current data set
   Size size_;
   Config reference_;
+  Seconds limit_{0};
+  LaunchTimer timer_;
   std::map<std::size_t, GuardedBuffer> buffers_;
+  std::set<std::size_t> written_;  ///< the buffers that the reference has been seen to change
   std::vector<Expectation> expectations_;
-  Verdict baseline_;
   bool repeatable_ = false;  ///< a launch on its own output gives that output again
 };
 

@@ -4,72 +4,39 @@
 
 #include <algorithm>
 
-#include "tuner/spec/npy.h"
-#include "tuner/spec/scalar.h"
+#include "tuner/worker/patterns.h"
 
 namespace ndtune::worker {
 namespace {
 
 constexpr std::int64_t kKiB = 1024;
 
-/// Each buffer has its own value, so that copying guard to guard shows. For reals it is a
-/// signalling NaN: reading it spoils the output, and any arithmetic in place changes its bits.
-Pattern guard_pattern(ElementType type, std::uint32_t index) {
-  std::uint64_t bits = 0xA5A5A5A5A5A5A5A5;
-  if (type.is_real()) {
-    bits = type.scalar_bytes == 8   ? 0x7FF4A5A5A5A5A500
-           : type.scalar_bytes == 4 ? 0x7FA5A500
-                                    : 0x7D00;
-  }
-  return {.low = bits ^ index};
-}
-
-Pattern data_pattern(const Arg& arg, std::uint32_t index, const Bindings& bindings) {
-  if (arg.fill.kind == Fill::Kind::zeros) return {};
-  if (arg.fill.kind == Fill::Kind::iota) return {.kind = Pattern::iota};
-  // Wide integers stay small, so that sums and products of two do not overflow.
-  Pattern pattern{.kind = Pattern::uniform,
-                  .seed = (index + 1) * 0x632BE5ABU,
-                  .span = arg.type.scalar_bytes <= 2 ? 65536U : 32768U,
-                  .ends = {0, 1}};
-  if (arg.type.scalar_bytes == 1) pattern.span = 256;
-  if (arg.fill.kind != Fill::Kind::range) return pattern;
-  const auto& [low, high] = arg.fill.range;
-  if (arg.type.is_real()) {
-    pattern.ends = {static_cast<float>(real_value(low, bindings)),
-                    static_cast<float>(real_value(high, bindings))};
-    return pattern;
-  }
-  if (std::holds_alternative<Expression>(high) &&
-      real_value(high, bindings) < real_value(low, bindings)) {
-    throw TrialFailure(Outcome::refused, fmt::format("the range that fills {} is empty", arg.name));
-  }
-  pattern.low = integer_bits(low, bindings);
-  pattern.span = integer_bits(high, bindings) - pattern.low + 1;
-  return pattern;
-}
-
 }  // namespace
 
-GuardedBuffer::GuardedBuffer(Toolkit& toolkit, const KernelPackage& package, std::size_t index)
-    : toolkit_(toolkit),
-      arg_(package.kernel.manifest.args[index]),
-      files_(package.data),
-      index_(static_cast<std::uint32_t>(index)) {}
+GuardedBuffer::GuardedBuffer(Toolkit& toolkit, const Arg& arg, const DataFiles& files,
+                             std::size_t index)
+    : toolkit_(toolkit), arg_(arg), files_(files), index_(static_cast<std::uint32_t>(index)) {}
 
 void GuardedBuffer::allocate() {
   if (scalars() > UINT32_MAX) {
     throw TrialFailure(Outcome::refused,
-                       fmt::format("{} has over 2^32 scalars, which is the limit", arg_.name));
+                       fmt::format("{} has over 2^32 scalars, which is the limit", arg_.name),
+                       Cause::uncheckable);
   }
   const Context& context = toolkit_.context();
   const auto data_bytes = static_cast<std::int64_t>(bytes(scalars()));
+  const auto in_blocks = [](std::int64_t length) {
+    return (length + Toolkit::kBlockBytes - 1) / Toolkit::kBlockBytes * Toolkit::kBlockBytes;
+  };
+  // Near the device's limit for one buffer, the guards get what is left.
+  const std::int64_t spare =
+      std::max<std::int64_t>(context.device.limits.buffer_bytes - in_blocks(data_bytes), 0) /
+      Toolkit::kBlockBytes * Toolkit::kBlockBytes;
   // The front guard's length also keeps the view as aligned as any buffer.
-  const std::int64_t front_bytes = 64 * kKiB;
-  const std::int64_t rear_bytes = std::clamp(data_bytes / 8, 256 * kKiB, 4096 * kKiB);
-  const std::int64_t total =
-      (front_bytes + data_bytes + rear_bytes) / Toolkit::kBlockBytes * Toolkit::kBlockBytes +
-      Toolkit::kBlockBytes;
+  const std::int64_t front_bytes = spare >= 128 * kKiB ? 64 * kKiB : 0;
+  const std::int64_t rear_bytes =
+      std::min(std::clamp(data_bytes / 8, 256 * kKiB, 4096 * kKiB), spare - front_bytes);
+  const std::int64_t total = in_blocks(front_bytes + data_bytes + rear_bytes);
   front_ = front_bytes / arg_.type.scalar_bytes;
   rear_ = rear_bytes / arg_.type.scalar_bytes;
   view_ = live_ = initial_ = cl::Buffer();
@@ -81,29 +48,56 @@ void GuardedBuffer::allocate() {
   capacity_ = scalars();
 }
 
+void GuardedBuffer::choose_data(const DataSet& data, bool is_input) {
+  data_ = data;
+  is_input_ = is_input;
+  count_ = 0;
+}
+
 void GuardedBuffer::fill_data(const Plan& plan) {
-  if (arg_.fill.kind != Fill::Kind::file) {
-    toolkit_.fill(initial_, data(scalars()), arg_.type, data_pattern(arg_, index_, plan.bindings));
+  in_file_ = scalars();
+  if (arg_.fill.kind == Fill::Kind::file) {
+    const std::string_view stored = file_scalars(arg_, files_, scalars());
+    upload(initial_, stored);
+    in_file_ = std::ssize(stored) / arg_.type.scalar_bytes;
+    replace_repeats(false);
     return;
   }
-  const std::string_view stored = npy_data(files_.at(arg_.fill.file), arg_.fill.file, arg_.type);
-  if (stored.size() < bytes(scalars()) && (!arg_.fill.repeat || stored.empty())) {
-    throw TrialFailure(Outcome::refused,
-                       fmt::format("{} has {} values, and {} needs {} at this size", arg_.fill.file,
-                                   stored.size() / bytes(1), arg_.name, scalars()));
+  const Range all = data(scalars());
+  toolkit_.fill(initial_, all, arg_.type, data_pattern(arg_, index_, plan.bindings, data_));
+  if (data_.kind != DataSet::Kind::spike || !is_input_ || !arg_.fill.is_drawn()) return;
+  const std::int64_t first = data_.number % 4 < 2 ? all.last - arg_.type.lanes() : all.first;
+  toolkit_.fill(initial_, {first, first + arg_.type.lanes()}, arg_.type,
+                spike_pattern(arg_, plan.bindings, data_.number % 2 == 0));
+}
+
+void GuardedBuffer::replace_repeats(bool plain) {
+  if (in_file_ == scalars()) return;
+  dirty_ = true;
+  if (plain) {
+    // An integer may be an index, for which only 0 is safe.
+    toolkit_.fill(initial_, {front_ + in_file_, front_ + scalars()}, arg_.type,
+                  arg_.type.is_real() ? plain_pattern(arg_.type) : Pattern{});
+    return;
   }
-  upload(initial_, stored.substr(0, bytes(scalars())));
-  for (std::size_t filled = stored.size(); filled < bytes(scalars()); filled *= 2) {
+  for (std::size_t filled = bytes(in_file_); filled < bytes(scalars()); filled *= 2) {
     toolkit_.context().queue.enqueueCopyBuffer(initial_, initial_, bytes(front_),
                                                bytes(front_) + filled,
                                                std::min(filled, bytes(scalars()) - filled));
   }
 }
 
+void GuardedBuffer::replace_guards(bool plain) {
+  dirty_ = true;
+  for (const Range guard : {Range{0, front_}, rear()}) {
+    toolkit_.fill(initial_, guard, arg_.type,
+                  plain ? plain_pattern(arg_.type) : guard_pattern(arg_.type, index_));
+  }
+}
+
 void GuardedBuffer::resize(const Plan& plan) {
   if (plan.counts[index_] == count_) return;
   count_ = plan.counts[index_];
-  dirty_ = true;
   try {
     if (scalars() > capacity_) allocate();
     fill_data(plan);
@@ -111,9 +105,7 @@ void GuardedBuffer::resize(const Plan& plan) {
     count_ = 0;
     throw;
   }
-  for (const Range guard : {Range{0, front_}, rear()}) {
-    toolkit_.fill(initial_, guard, arg_.type, guard_pattern(arg_.type, index_));
-  }
+  replace_guards(false);
 }
 
 void GuardedBuffer::restore() {
@@ -141,7 +133,7 @@ void GuardedBuffer::judge_guards(const Difference& front, const Difference& rear
                         arg_.name, count_ + rear.lowest / lanes, count_)
           : fmt::format("writes out of bounds, before the start of {0}: to {0}[{1}]", arg_.name,
                         (front.highest - front_ - lanes + 1) / lanes),
-      tainted);
+      Cause::out_of_bounds, tainted);
 }
 
 cl::Buffer GuardedBuffer::snapshot(const cl::Buffer& source) const {

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "tuner/protocol/data_set.h"
 #include "tuner/spec/kernel.h"
 #include "tuner/spec/launch.h"
 #include "tuner/worker/toolkit.h"
@@ -12,10 +13,16 @@ namespace ndtune::worker {
 class GuardedBuffer {
  public:
   /// The references must outlive it.
-  GuardedBuffer(Toolkit& toolkit, const KernelPackage& package, std::size_t index);
+  GuardedBuffer(Toolkit& toolkit, const Arg& arg, const DataFiles& files, std::size_t index);
 
+  /// Has the next `resize` fill it anew. Only an input gets a spike.
+  void choose_data(const DataSet& data, bool is_input);
   /// Gives it the plan's count, with the rear guard right behind. Throws TrialFailure.
   void resize(const Plan& plan);
+  /// Puts ordinary values in the guards, or else their own.
+  void replace_guards(bool plain);
+  /// Puts ordinary values where a short file is repeated, or else the repeats.
+  void replace_repeats(bool plain);
   /// Brings back the initial contents and the guards, unless they are known to be there.
   void restore();
   void mark_dirty() { dirty_ = true; }
@@ -35,6 +42,8 @@ class GuardedBuffer {
   [[nodiscard]] const Arg& arg() const { return arg_; }
   [[nodiscard]] std::int64_t count() const { return count_; }
   [[nodiscard]] std::int64_t scalars() const { return count_ * arg_.type.lanes(); }
+  /// How many of them a file supplies before it repeats.
+  [[nodiscard]] std::int64_t scalars_in_file() const { return in_file_; }
   /// The first `scalars` of the data, as a range of `live` or `initial`.
   [[nodiscard]] Range data(std::int64_t scalars) const { return {front_, front_ + scalars}; }
   [[nodiscard]] const cl::Buffer& view() const { return view_; }  ///< what the kernel gets
@@ -53,7 +62,10 @@ class GuardedBuffer {
   const Arg& arg_;
   const DataFiles& files_;
   std::uint32_t index_;
+  DataSet data_;
+  bool is_input_ = false;
   std::int64_t count_ = 0;
+  std::int64_t in_file_ = 0;
   std::int64_t capacity_ = 0;  ///< in scalars, as are the guards' lengths
   std::int64_t front_ = 0;
   std::int64_t rear_ = 0;

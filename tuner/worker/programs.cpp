@@ -31,7 +31,7 @@ std::string mirror_prelude(const std::string& source) {
   return fmt::format(R"(
 size_t ndtune_group_id(uint d) {{ return get_num_groups(d) - 1 - get_group_id(d); }}
 size_t ndtune_local_id(uint d) {{ volatile size_t id = {}get_local_id(d); return id; }}
-size_t ndtune_global_id(uint d) {{ return ndtune_group_id(d) * get_local_size(d) + ndtune_local_id(d); }}
+size_t ndtune_global_id(uint d) {{ volatile size_t id = {}; return id; }}
 #undef get_group_id
 #undef get_local_id
 #undef get_global_id
@@ -39,7 +39,11 @@ size_t ndtune_global_id(uint d) {{ return ndtune_group_id(d) * get_local_size(d)
 #define get_local_id ndtune_local_id
 #define get_global_id ndtune_global_id
 {})",
-                     collective ? "" : "get_local_size(d) - 1 - ", collective ? "" : kNoLanes);
+                     collective ? "" : "get_local_size(d) - 1 - ",
+                     // The second holds for groups of unequal size too, which a driver may choose.
+                     collective ? "ndtune_group_id(d) * get_local_size(d) + get_local_id(d)"
+                                : "get_global_size(d) - 1 - get_global_id(d)",
+                     collective ? "" : kNoLanes);
 }
 
 std::string with_file_name(std::string log, const std::string& name) {

@@ -77,9 +77,10 @@ static uint scramble(uint x) {
   return x ^ (x >> 16);
 }
 
-enum { CONSTANT, IOTA, UNIFORM };
+enum { CONSTANT, IOTA, UNIFORM, SIGN };
 
 // UNIFORM gives integers in [low, low + span), where a span of 0 means 2^64, or reals in `ends`.
+// SIGN gives the reals 1 and -1.
 static void fill(__global uchar* data, ulong first, ulong last, uint type, uint pattern,
                  uint seed, ulong low, ulong span, float2 ends) {
   FOR_EACH(i, first, last) {
@@ -88,7 +89,8 @@ static void fill(__global uchar* data, ulong first, ulong last, uint type, uint 
     ulong bits = low;
     if (pattern != CONSTANT && (type & REAL)) {
       const float unit = ((noise >> 9) + 0.5f) * 0x1p-23f;
-      bits = real_bits(pattern == IOTA ? (float)index : ends.x + (ends.y - ends.x) * unit, type);
+      const float drawn = pattern == SIGN ? (unit < 0.5f ? -1 : 1) : ends.x + (ends.y - ends.x) * unit;
+      bits = real_bits(pattern == IOTA ? (float)index : drawn, type);
     } else if (pattern == IOTA) {
       bits = index;
     } else if (pattern == UNIFORM) {

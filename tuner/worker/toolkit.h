@@ -16,7 +16,7 @@ struct Range {
 
 /// What `Toolkit::fill` writes; see toolkit.cl.
 struct Pattern {
-  enum Kind : std::uint8_t { constant, iota, uniform };
+  enum Kind : std::uint8_t { constant, iota, uniform, sign };
   Kind kind = constant;
   std::uint32_t seed = 0;
   std::uint64_t low = 0;

@@ -1,6 +1,7 @@
 #include "tuner/worker/worker.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -13,9 +14,19 @@
 #include "tuner/spec/settings.h"
 #include "tuner/worker/fixture.h"
 #include "tuner/worker/loader.h"
+#include "tuner/worker/simulation.h"
 
 namespace ndtune::worker {
 namespace {
+
+/// Tuning fills buffers, asks for arguments' types and has static functions, all new in 1.2.
+void require_version(const Context& context) {
+  const std::string version = context.handle.getInfo<CL_DEVICE_VERSION>();
+  if (!version.starts_with("OpenCL 1.0") && !version.starts_with("OpenCL 1.1")) return;
+  throw std::runtime_error(fmt::format(
+      "{} has only {}, and tuning needs OpenCL 1.2; with Mesa, use rusticl in place of Clover",
+      context.device.name, version.substr(0, version.find(' ', std::size("OpenCL")))));
+}
 
 /// What a worker holds between requests. Each member depends on those above it.
 class Session {
@@ -27,10 +38,14 @@ class Session {
       return write_verdict(failure.verdict());
     } catch (const cl::Error& error) {
       if (!toolkit_) return {{"error", describe(error)}};
+      if (error.err() == CL_OUT_OF_HOST_MEMORY) return {{"accident", describe(error)}};
       // After a fault the context is undefined.
       const bool too_big =
           error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_INVALID_BUFFER_SIZE;
-      return write_verdict({too_big ? Outcome::refused : Outcome::crashed, describe(error), true});
+      return write_verdict({.outcome = too_big ? Outcome::refused : Outcome::crashed,
+                            .detail = describe(error),
+                            .tainted = true,
+                            .cause = too_big ? Cause::uncheckable : Cause::unknown});
     } catch (const std::exception& error) {
       return {{"error", error.what()}};
     }
@@ -48,36 +63,43 @@ class Session {
     }
     if (op == "open") return open(request);
     if (op == "time") return time(request);
+    if (op == "simulate") return simulate(request);
     Verdict verdict;
     if (op == "unload") {
       unload();
+    } else if (op == "load") {
+      load(request);
     } else if (op == "build") {
       programs_->get(config_in(request), size_in(request), form_in(request));
     } else if (op == "establish") {
-      fixture_.reset();
-      fixture_ = std::make_unique<Fixture>(toolkit(), *programs_, *package_, size_in(request),
-                                           config_in(request));
-      verdict = fixture_->baseline();
+      verdict = establish(request);
     } else if (op == "warm_up") {
       warm_up();
     } else if (op == "sharpen") {
-      fixture_->sharpen();
+      fixture_for(request).sharpen();
+    } else if (op == "repeat") {
+      verdict = fixture_for(request).repeat();
     } else {
-      verdict = fixture_->check(config_in(request), form_in(request));
+      verdict = fixture_for(request).check(config_in(request), form_in(request));
     }
     return write_verdict(verdict);
   }
 
-  Json open(const Field& request) {
+  void load(const Field& request) {
     unload();
+    package_ = std::make_unique<KernelPackage>(KernelPackage{read_kernel(request["kernel"]), {}});
+    for (const auto& [name, content] : request["data"].members())
+      package_->data[name] = content.text();
+  }
+
+  Json open(const Field& request) {
+    load(request);
     if (!context_) {
       context_ = std::make_unique<Context>(
           open_device(static_cast<std::size_t>(request["index"].integer(0))));
       compiler_ = std::make_unique<Compiler>(*context_, request["cache"].text());
     }
-    package_ = std::make_unique<KernelPackage>(KernelPackage{read_kernel(request["kernel"]), {}});
-    for (const auto& [name, content] : request["data"].members())
-      package_->data[name] = content.text();
+    require_version(*context_);
     if (const int width = common_width(package_->kernel.manifest); width != width_) {
       coming_ = {};
       toolkit_.reset();
@@ -86,7 +108,32 @@ class Session {
     programs_ = std::make_unique<Programs>(*compiler_, package_->kernel);
     Json reply = write_verdict({});
     reply["device"] = write_device(context_->device);
+    reply["watchdog"] = may_have_watchdog(*context_);
     return reply;
+  }
+
+  Fixture& fixture_for(const Field& request) {
+    fixture_->set_limit(Seconds(request["limit"].number()));
+    return *fixture_;
+  }
+
+  /// Another data set for the same size goes into the same buffers.
+  Verdict establish(const Field& request) {
+    if (!fixture_ || !fixture_->is_for(size_in(request), config_in(request))) {
+      fixture_.reset();
+      fixture_ = std::make_unique<Fixture>(toolkit(), *programs_, *package_, size_in(request),
+                                           config_in(request));
+    }
+    return fixture_for(request).load(read_data_set(request["data_set"].json()));
+  }
+
+  [[nodiscard]] Json simulate(const Field& request) const {
+    return worker::simulate(*package_, {.size = size_in(request),
+                                        .config = config_in(request),
+                                        .data = read_data_set(request["data_set"].json()),
+                                        .limits = read_device(request["device"]).limits,
+                                        .limit = Seconds(request["limit"].number()),
+                                        .races = request.flag("races")});
   }
 
   [[nodiscard]] std::unique_ptr<Toolkit> make_toolkit() const {

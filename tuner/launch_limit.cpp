@@ -1,0 +1,65 @@
+#include "tuner/launch_limit.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/search/small_sizes.h"
+#include "tuner/spec/error.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+namespace {
+
+/// The checks of the reference, a few trials, a final and the checks of its winner take this many.
+constexpr double kFewestLaunches = 24;
+
+std::string advise_size(const Contest& contest, const Config& config, double fraction) {
+  const auto size =
+      shrunk_size(contest.manifest, contest.device.limits, contest.request.size, config, fraction);
+  return size ? "tune --size " + format_size(*size, contest.manifest) : "tune a smaller size";
+}
+
+}  // namespace
+
+void require_safe_launch(Contest& contest, const Config& config) {
+  const auto limit = contest.rig.watchdog_limit();
+  if (!limit) return;
+  for (const double fraction : {1.0 / 512, 1.0 / 64, 1.0 / 8}) {
+    const auto size = shrunk_size(contest.manifest, contest.device.limits, contest.request.size,
+                                  config, fraction);
+    const Trial trial =
+        size ? contest.establish(*size, config) : Trial{.outcome = Outcome::refused};
+    if (!trial.ok()) continue;
+    const Seconds expected(1e-6 * trial.time_us / fraction);
+    if (expected < *limit / 32) return;
+    // A small launch cannot fill the device, so only one that took long itself predicts well.
+    if (expected > *limit && (fraction > 0.1 || expected * fraction * 8 > *limit)) {
+      fail(Fault::unusable,
+           "a launch would take about {:.2g} s, and a GPU that drives a display is reset after a "
+           "few; {}, or raise the trial timeout if this one drives none",
+           expected.count(), advise_size(contest, config, *limit / expected / 4));
+    }
+  }
+}
+
+void require_time_to_tune(const Contest& contest, double reference_us) {
+  const Seconds needed(kFewestLaunches * 1e-6 * reference_us);
+  const Seconds budget = contest.request.budget;
+  // A small budget asks for a short search. Only slow launches can overrun it by much.
+  if (!contest.request.firm_budget || needed < budget + std::max(budget / 4, Seconds(1))) return;
+  fail(Fault::unusable,
+       "a launch takes {:.2g} s, so {:.3g} s is too short a budget to verify anything; {}, or give "
+       "it --budget {:.0f}s",
+       1e-6 * reference_us, budget.count(),
+       advise_size(contest, contest.reference, budget / needed / 2), std::ceil(2 * needed.count()));
+}
+
+std::int64_t smallest_safe_group(const Contest& contest, double reference_us) {
+  constexpr double kLanes = 64;
+  const auto limit = contest.rig.watchdog_limit();
+  return limit ? std::llround(
+                     std::clamp(2 * kLanes * 1e-6 * reference_us / limit->count(), 1.0, kLanes))
+               : 1;
+}
+
+}  // namespace ndtune

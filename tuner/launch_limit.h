@@ -1,0 +1,20 @@
+#pragma once
+
+// Refusing a size whose launches would take too long, with a size that would do.
+
+#include "tuner/contest.h"
+
+namespace ndtune {
+
+/// On a GPU that may drive a display, a long launch resets the device. There, this launches
+/// `config` at smaller sizes first, and throws InputError if the tuned size would come near that.
+void require_safe_launch(Contest& contest, const Config& config);
+
+/// Throws InputError if launches that take as long as the reference's would overrun a firm budget.
+void require_time_to_tune(const Contest& contest, double reference_us);
+
+/// The fewest items that a group may have. Smaller ones leave most of a GPU's lanes idle, and
+/// could take long enough for its watchdog.
+std::int64_t smallest_safe_group(const Contest& contest, double reference_us);
+
+}  // namespace ndtune

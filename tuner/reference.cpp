@@ -1,0 +1,182 @@
+#include "tuner/reference.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tuner/launch_limit.h"
+#include "tuner/spec/groups.h"
+#include "tuner/spec/settings.h"
+
+namespace ndtune {
+namespace {
+
+constexpr std::size_t kMostParamSettings = 64;
+constexpr std::size_t kMostBuildFailures = 12;
+constexpr std::size_t kMostGroups = 16;
+/// How many more groups are simulated for a clean one, once there is one with only a doubt.
+constexpr std::size_t kMostAfterDoubt = 4;
+/// A smaller group hides most faults, and is not what anyone writes for.
+constexpr std::int64_t kSmallestGroup = 16;
+
+class Chooser {
+ public:
+  explicit Chooser(Contest& contest)
+      : contest_(contest),
+        manifest_(contest.manifest),
+        open_group_(manifest_.group_matters() && !manifest_.reference.local) {}
+
+  ReferenceChoice run(const std::function<void()>& meanwhile) {
+    const Config first = contest_.reference;
+    contest_.rig.start_simulation(contest_.request.size, first, {});
+    meanwhile();
+    bool found = try_params(first);
+    if (!found && may_try_other_params()) {
+      for (const Config& config : first_configs(manifest_, limits(), size(), kMostParamSettings)) {
+        if (config.params != first.params && may_try_other_params() && (found = try_params(config)))
+          break;
+      }
+    }
+    if (!found) return {.failure = failures_.front()};
+
+    choice_.group_is_evident = choice_.group_is_evident || !open_group_ ||
+                               std::ranges::count(manifest_.groups.likely, reference().local) > 0;
+    if (open_group_) prefer_a_large_group_that_agrees();
+    if (reference().params != manifest_.reference.params ||
+        (!open_group_ && reference() != first)) {
+      choice_.note = fmt::format("the reference is {}, the first that works, since {}",
+                                 contest_.name(reference()),
+                                 failures_.empty() ? "the first values of the params are not legal"
+                                                   : contest_.explain(failures_.front()));
+    }
+    return choice_;
+  }
+
+ private:
+  [[nodiscard]] const DeviceLimits& limits() const { return contest_.device.limits; }
+  [[nodiscard]] const Size& size() const { return contest_.request.size; }
+  [[nodiscard]] const Config& reference() const { return contest_.reference; }
+
+  /// A wrong output or a crash is the kernel's own fault, which other params would only hide.
+  [[nodiscard]] bool may_try_other_params() const {
+    return std::ranges::all_of(failures_, cannot_launch) &&
+           std::ranges::count(failures_, Outcome::build_failed, &Trial::outcome) <
+               std::ptrdiff_t{kMostBuildFailures};
+  }
+
+  static bool cannot_launch(const Trial& trial) {
+    return trial.outcome == Outcome::build_failed || trial.cause == Cause::limit;
+  }
+
+  /// `config`, and then the other groups that its params could have, the likeliest first.
+  [[nodiscard]] std::vector<Config> with_each_group(const Config& config) const {
+    std::vector<Config> configs{config};
+    if (!config.local || manifest_.reference.local) return configs;
+    for (const Extent& group : plausible_groups(manifest_, limits(), likeliest_group(manifest_))) {
+      const Config other{config.params, group};
+      if (other != config && plan_launch(manifest_, limits(), size(), other))
+        configs.push_back(other);
+    }
+    return configs;
+  }
+
+  bool try_params(const Config& first) {
+    std::optional<Config> doubtful;
+    std::size_t tries_left = kMostGroups;
+    std::int64_t most_items = INT64_MAX;
+    for (const Config& config : with_each_group(first)) {
+      const std::int64_t items = config.local ? volume(*config.local) : 0;
+      if (config != first &&
+          (items > most_items || items < std::min(kSmallestGroup, most_items / 2)))
+        continue;
+      if (tries_left-- == 0) break;
+      const Simulation simulation = contest_.simulate(config);
+      if (simulation.fault) {
+        reject({config, Outcome::wrong, 0, 0, simulation.fault->detail, Cause::out_of_bounds});
+        choice_.group_is_evident = true;
+      } else if (open_group_ && simulation.ran && !simulation.is_clean()) {
+        if (!doubtful) tries_left = std::min(tries_left, kMostAfterDoubt);
+        doubtful = doubtful.value_or(config);
+        continue;
+      } else if (establish(config)) {
+        return true;
+      } else if (failures_.back().cause == Cause::limit) {
+        most_items = items - 1;
+        continue;
+      } else if (simulation.ran || !could_be_the_group(failures_.back())) {
+        return false;
+      }
+      if (!open_group_) return false;
+    }
+    return doubtful && establish(*doubtful);
+  }
+
+  static bool could_be_the_group(const Trial& failure) {
+    return failure.outcome == Outcome::wrong || failure.outcome == Outcome::crashed;
+  }
+
+  bool establish(const Config& config) {
+    require_safe_launch(contest_, config);
+    contest_.reference = config;
+    Trial trial = contest_.establish(size(), config);
+    // Only what repeats is held against a kernel.
+    if (trial.outcome == Outcome::crashed) trial = contest_.establish(size(), config);
+    if (!trial.ok()) reject(trial);
+    return contest_.note(trial).ok();
+  }
+
+  void reject(const Trial& trial) {
+    failures_.push_back(contest_.note(trial));
+    choice_.rejected.push_back(trial.config);
+  }
+
+  /// A group that is too small can leave part of the work undone with no bad access. Then the
+  /// largest groups agree with each other, and not with it.
+  void prefer_a_large_group_that_agrees() {
+    if (manifest_.guessed.scalar || manifest_.groups.bounded) return;
+    std::vector<Config> larger = with_each_group(reference());
+    const Extent own = reference().local.value_or(Extent{});
+    std::erase_if(larger, [&](const Config& config) {
+      const Extent group = config.local.value_or(Extent{});
+      return volume(group) <= volume(own) || volume(group) > kLargeGroup ||
+             !is_usual_group(manifest_, size(), config) ||
+             !std::ranges::equal(group, own, std::greater_equal());
+    });
+    std::ranges::stable_sort(larger, std::greater(), [](const Config& config) {
+      return volume(config.local.value_or(Extent{}));
+    });
+    const auto is_sound = [&](const Config& config) {
+      const Simulation simulation = contest_.simulate(config);
+      return simulation.ran ? simulation.is_clean() : !manifest_.groups.fixed_arrays;
+    };
+    if (larger.size() < 2 || (manifest_.groups.fixed_arrays && !is_sound(larger[0])) ||
+        contest_.rig.check(larger[0], Order::natural).outcome != Outcome::wrong ||
+        !is_sound(larger[0]) || !is_sound(larger[1]))
+      return;
+    if (contest_.establish(size(), larger[1]).ok() &&
+        contest_.rig.check(larger[0], Order::natural).ok()) {
+      choice_.rejected.push_back(reference());
+      choice_.group_is_evident = true;
+      contest_.trials.erase(reference());
+      contest_.reference = larger[1];
+    }
+    contest_.note(contest_.establish(size(), reference()));
+  }
+
+  /// GPUs allow no more, so no portable kernel needs more.
+  static constexpr std::int64_t kLargeGroup = 1024;
+
+  Contest& contest_;
+  const Manifest& manifest_;
+  bool open_group_;  ///< the group matters, and the user has not said which is right
+  std::vector<Trial> failures_;
+  ReferenceChoice choice_;
+};
+
+}  // namespace
+
+ReferenceChoice choose_reference(Contest& contest, const std::function<void()>& meanwhile) {
+  return Chooser(contest).run(meanwhile);
+}
+
+}  // namespace ndtune

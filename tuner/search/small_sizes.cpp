@@ -1,0 +1,82 @@
+#include "tuner/search/small_sizes.h"
+
+#include <algorithm>
+
+namespace ndtune {
+namespace {
+
+/// By the number of dimensions, the lengths from which to start and at which to stop growing.
+constexpr std::array<std::int64_t, 3> kFirstLength{64, 16, 8};
+constexpr std::array<std::int64_t, 3> kLastLength{16384, 64, 32};
+/// For a variable that sets no global size, such as the length of an inner loop.
+constexpr std::int64_t kInnerLength = 32;
+
+bool has_two_groups(const Plan& plan, const Plan& tuned) {
+  const Launch& launch = plan.launches.front();
+  for (std::size_t d = 0; launch.local && d < launch.dimensions; ++d) {
+    if (launch.global[d] < std::min(2 * (*launch.local)[d], tuned.launches.front().global[d]))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Size small_size(const Manifest& manifest, const DeviceLimits& limits, const Size& tuned,
+                const std::vector<Config>& configs) {
+  VariableSet outer = 0;
+  for (const Expression& length : manifest.stages.front().global) outer |= length.uses();
+  const std::size_t rank = manifest.dimensions() - 1;
+  for (std::int64_t length = kFirstLength[rank]; length < std::ranges::max(tuned) / 2;
+       length *= 2) {
+    Size size = tuned;
+    for (std::size_t i = 0; i < size.size(); ++i) {
+      const bool inner = (outer >> i & 1) == 0 && length <= kLastLength[rank];
+      const std::int64_t modulus = inner ? kInnerLength : length;
+      if (!manifest.is_macro(i) && size[i] > 2 * modulus) size[i] = modulus + size[i] % modulus;
+    }
+    if (std::ranges::all_of(configs, [&](const Config& config) {
+          const auto plan = plan_launch(manifest, limits, size, config);
+          const auto whole = plan_launch(manifest, limits, tuned, config);
+          return plan && whole &&
+                 (!manifest.groups.any() || length >= kLastLength[rank] ||
+                  has_two_groups(*plan, *whole));
+        }))
+      return size;
+  }
+  return tuned;
+}
+
+std::optional<Size> ragged_size(const Manifest& manifest, const DeviceLimits& limits,
+                                const Size& size, const Config& config) {
+  Size ragged = size;
+  for (std::size_t i = 0; i < size.size(); ++i) {
+    Size moved = ragged;
+    moved[i] -= 3;
+    if (!manifest.is_macro(i) && moved[i] > 3 && plan_launch(manifest, limits, moved, config))
+      ragged = moved;
+  }
+  return ragged == size ? std::nullopt : std::optional(ragged);
+}
+
+std::optional<Size> shrunk_size(const Manifest& manifest, const DeviceLimits& limits,
+                                const Size& tuned, const Config& config, double fraction) {
+  const auto whole = plan_launch(manifest, limits, tuned, config);
+  Size size = tuned;
+  while (whole) {
+    std::int64_t largest = 0;
+    for (std::size_t i = 0; i < size.size(); ++i)
+      largest = std::max(largest, manifest.is_macro(i) ? 0 : size[i]);
+    if (largest < 2) break;
+    for (std::size_t i = 0; i < size.size(); ++i) {
+      if (!manifest.is_macro(i) && size[i] == largest) size[i] /= 2;
+    }
+    const auto plan = plan_launch(manifest, limits, size, config);
+    if (plan && static_cast<double>(plan->buffer_bytes) <=
+                    1.01 * fraction * static_cast<double>(whole->buffer_bytes))
+      return size;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ndtune

@@ -1,0 +1,42 @@
+#pragma once
+
+// What a simulator makes of a launch. It sees each access to memory, but is so slow that it gets
+// small sizes that stand for the tuned one.
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "tuner/protocol/finding.h"
+#include "tuner/spec/launch.h"
+
+namespace ndtune {
+
+/// One simulated launch.
+struct SimulatedLaunch {
+  bool complete = false;
+  std::vector<Finding> findings = {};  ///< the gravest first
+};
+
+struct Simulation {
+  bool ran = false;  ///< false if there is no simulator, or it cannot run this kernel in time
+  /// The launch does this at the tuned size, as far as can be told.
+  std::optional<Finding> fault = {};
+  /// It does this at `other_size`, and perhaps at no tuned one.
+  std::optional<Finding> fault_elsewhere = {};
+  Size other_size = {};
+  bool unsettled = false;  ///< whether it does that at the tuned size too took too long to see
+  std::optional<Finding> doubt = {};
+
+  [[nodiscard]] bool is_clean() const { return ran && !fault && !unsettled && !doubt; }
+};
+
+/// Runs the launch at a size, for a limited time, and looks for races if told to.
+using SimulateAt = std::function<SimulatedLaunch(const Size& size, bool races)>;
+
+/// Tries a small size like the tuned one and, if `thorough`, a ragged one. An access beside a
+/// buffer may come from the small size alone, so that is looked for at the tuned size too.
+Simulation simulate_launch(const Manifest& manifest, const DeviceLimits& limits, const Size& tuned,
+                           const Config& config, bool thorough, const SimulateAt& simulate_at);
+
+}  // namespace ndtune

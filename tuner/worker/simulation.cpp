@@ -1,0 +1,129 @@
+#include "tuner/worker/simulation.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <future>
+#include <numeric>
+#include <thread>
+
+#include "tuner/protocol/simulator_log.h"
+#include "tuner/spec/groups.h"
+#include "tuner/spec/running_clock.h"
+#include "tuner/worker/launching.h"
+#include "tuner/worker/patterns.h"
+
+namespace ndtune::worker {
+namespace {
+
+constexpr std::size_t kLongestLog = std::size_t{4} << 20;
+/// Up to this many items all run, unless each is slowed by the checks of local memory.
+constexpr std::int64_t kFewItems = 8192;
+/// Random contents repeat after this many scalars, since making them takes longer than copying.
+constexpr std::int64_t kPeriod = 1 << 16;
+
+void set_variable(const char* name, const std::string& value) {
+  setenv(name, value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no simulation is under way
+}
+
+/// Oclgrind reads its device's limits once, and the rest for each context or launch.
+Context open_simulator(const Manifest& manifest, const SimulationRequest& request, const Plan& plan,
+                       const Descriptor& log) {
+  const auto flag = [](bool on) { return on ? "1" : "0"; };
+  const bool grouped = manifest.groups.any();
+  const bool many = std::ranges::any_of(
+      plan.launches, [](const Launch& launch) { return volume(launch.global) > kFewItems; });
+  for (const char* name : {"OCLGRIND_GLOBAL_MEM_SIZE", "OCLGRIND_CONSTANT_MEM_SIZE",
+                           "OCLGRIND_LOCAL_MEM_SIZE", "OCLGRIND_MAX_ERRORS"})
+    set_variable(name, std::to_string(INT32_MAX));
+  set_variable("OCLGRIND_MAX_WGSIZE", std::to_string(kLargestGroup));
+  set_variable("OCLGRIND_NUM_THREADS", "1");
+  set_variable("OCLGRIND_LOG", fmt::format("/proc/self/fd/{}", log.get()));
+  // An optimiser may remove an access out of bounds, or add one.
+  set_variable("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable -w");
+  set_variable("OCLGRIND_UNINITIALIZED", flag(grouped));
+  set_variable("OCLGRIND_DATA_RACES", flag(grouped && request.races));
+  set_variable("OCLGRIND_QUICK", flag(grouped || many));
+  return open_device(0);
+}
+
+/// Each has just the size of its data.
+std::map<std::size_t, cl::Buffer> make_buffers(const Context& context, const KernelPackage& package,
+                                               const Plan& plan, const DataSet& data) {
+  std::map<std::size_t, cl::Buffer> buffers;
+  for (std::uint32_t i = 0; i < plan.counts.size(); ++i) {
+    const Arg& arg = package.kernel.manifest.args[i];
+    if (arg.kind != Arg::Kind::buffer) continue;
+    const std::int64_t scalars = plan.counts[i] * arg.type.lanes();
+    const auto bytes = static_cast<std::size_t>(plan.counts[i] * arg.type.bytes());
+    std::string contents =
+        arg.fill.kind == Fill::Kind::file
+            ? std::string(file_scalars(arg, package.data, scalars))
+            : host_scalars(
+                  data_pattern(arg, i, plan.bindings, data), arg.type,
+                  arg.fill.kind == Fill::Kind::iota ? scalars : std::min(scalars, kPeriod));
+    contents.reserve(bytes);
+    while (contents.size() < bytes) contents.append(contents, 0, bytes - contents.size());
+    buffers.try_emplace(i, context.context, CL_MEM_COPY_HOST_PTR, bytes, contents.data());
+  }
+  return buffers;
+}
+
+/// Oclgrind would choose groups of one item, so that its first and last would show little.
+void choose_groups(Plan& plan) {
+  for (Launch& launch : plan.launches) {
+    if (launch.local) continue;
+    Extent& local = launch.local.emplace(common_group(launch.dimensions));
+    for (std::size_t d = 0; d < 3; ++d) local[d] = std::gcd(local[d], launch.global[d]);
+  }
+}
+
+std::string read_log(const Descriptor& log) {
+  std::string text(std::min(static_cast<std::size_t>(lseek(log.get(), 0, SEEK_END)), kLongestLog),
+                   '\0');
+  text.resize(static_cast<std::size_t>(
+      std::max<ssize_t>(pread(log.get(), text.data(), text.size(), 0), 0)));
+  return text;
+}
+
+}  // namespace
+
+Json simulate(const KernelPackage& package, const SimulationRequest& request) {
+  const Manifest& manifest = package.kernel.manifest;
+  Plan plan = plan_launch(manifest, request.limits, request.size, request.config).value();
+  choose_groups(plan);
+  const Descriptor log(memfd_create("simulator-log", MFD_CLOEXEC));
+  const Context context = open_simulator(manifest, request, plan, log);
+  const auto buffers = make_buffers(context, package, plan, request.data);
+  const Compiler compiler(context, {});
+  const auto program =
+      Programs(compiler, package.kernel).get(request.config, request.size, Programs::Form::plain);
+  enqueue_plan(context, manifest, *program, plan,
+               [&](std::size_t index) -> const cl::Buffer& { return buffers.at(index); });
+
+  // A simulation cannot be stopped, so its thread holds all that it uses, and may outlive this
+  // call.
+  std::packaged_task<void()> task([context, buffers, program] { context.queue.finish(); });
+  const std::future<void> finished = task.get_future();
+  std::thread simulating(std::move(task));
+  const auto deadline = RunningClock::now() + request.limit;
+  bool done = false;
+  SimulatorLog seen;
+  do {
+    done = finished.wait_for(Seconds(0.1)) == std::future_status::ready;
+    seen = SimulatorLog::parse(read_log(log), manifest, plan);
+  } while (!done && RunningClock::now() < deadline &&
+           (seen.findings.empty() || !seen.findings.front().is_fault()));
+  done ? simulating.join() : simulating.detach();
+
+  Json reply = write_verdict({.tainted = !done});
+  reply["complete"] = done && !seen.gave_up;
+  reply["findings"] = Json::array();
+  for (const Finding& finding : seen.findings)
+    reply["findings"].push_back({{"kind", finding.kind}, {"detail", finding.detail}});
+  return reply;
+}
+
+}  // namespace ndtune::worker

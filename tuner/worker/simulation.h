@@ -1,0 +1,23 @@
+#pragma once
+
+#include "tuner/protocol/data_set.h"
+#include "tuner/spec/kernel.h"
+#include "tuner/spec/launch.h"
+
+namespace ndtune::worker {
+
+struct SimulationRequest {
+  Size size;
+  Config config;
+  DataSet data;
+  DeviceLimits limits;  ///< of the real device
+  Seconds limit;
+  bool races = false;  ///< whether to look for them, which takes many times the buffers' memory
+};
+
+/// Runs a launch under Oclgrind, which must be this process's driver. Of a large launch, only the
+/// first and last groups run. The reply has `findings`, says whether the simulation is `complete`,
+/// and is `tainted` if it is still going on.
+Json simulate(const KernelPackage& package, const SimulationRequest& request);
+
+}  // namespace ndtune::worker
