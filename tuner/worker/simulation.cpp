@@ -29,7 +29,7 @@ void set_variable(const char* name, const std::string& value) {
 }
 
 /// Oclgrind reads its device's limits once, and the rest for each context or launch.
-Context open_simulator(const Manifest& manifest, const SimulationRequest& request, const Plan& plan,
+void configure_oclgrind(const Manifest& manifest, const SimulationRequest& request, const Plan& plan,
                        const Descriptor& log) {
   const auto flag = [](bool on) { return on ? "1" : "0"; };
   const bool grouped = manifest.groups.any();
@@ -46,7 +46,6 @@ Context open_simulator(const Manifest& manifest, const SimulationRequest& reques
   set_variable("OCLGRIND_UNINITIALIZED", flag(grouped));
   set_variable("OCLGRIND_DATA_RACES", flag(grouped && request.races));
   set_variable("OCLGRIND_QUICK", flag(grouped || many));
-  return open_device(0);
 }
 
 /// Each has just the size of its data.
@@ -80,6 +79,17 @@ void choose_groups(Plan& plan) {
   }
 }
 
+void run(const KernelPackage& package, const SimulationRequest& request, const Plan& plan) {
+  const Context context = open_device(0);
+  const auto buffers = make_buffers(context, package, plan, request.data);
+  const Compiler compiler(context, {});
+  const auto program =
+      Programs(compiler, package.kernel).get(request.config, request.size, Programs::Form::plain);
+  enqueue_plan(context, package.kernel.manifest, *program, plan,
+               [&](std::size_t index) -> const cl::Buffer& { return buffers.at(index); });
+  context.queue.finish();
+}
+
 std::string read_log(const Descriptor& log) {
   std::string text(std::min(static_cast<std::size_t>(lseek(log.get(), 0, SEEK_END)), kLongestLog),
                    '\0');
@@ -95,18 +105,12 @@ Json simulate(const KernelPackage& package, const SimulationRequest& request) {
   Plan plan = plan_launch(manifest, request.limits, request.size, request.config).value();
   choose_groups(plan);
   const Descriptor log(memfd_create("simulator-log", MFD_CLOEXEC));
-  const Context context = open_simulator(manifest, request, plan, log);
-  const auto buffers = make_buffers(context, package, plan, request.data);
-  const Compiler compiler(context, {});
-  const auto program =
-      Programs(compiler, package.kernel).get(request.config, request.size, Programs::Form::plain);
-  enqueue_plan(context, manifest, *program, plan,
-               [&](std::size_t index) -> const cl::Buffer& { return buffers.at(index); });
+  configure_oclgrind(manifest, request, plan, log);
 
-  // A simulation cannot be stopped, so its thread holds all that it uses, and may outlive this
-  // call.
-  std::packaged_task<void()> task([context, buffers, program] { context.queue.finish(); });
-  const std::future<void> finished = task.get_future();
+  // Oclgrind's checks keep state per thread, so one thread does all. It cannot be stopped. If it
+  // outlives this call, the worker is killed before its next request, and the package stays.
+  std::packaged_task<void()> task([&package, request, plan] { run(package, request, plan); });
+  std::future<void> finished = task.get_future();
   std::thread simulating(std::move(task));
   const auto deadline = RunningClock::now() + request.limit;
   bool done = false;
@@ -117,6 +121,7 @@ Json simulate(const KernelPackage& package, const SimulationRequest& request) {
   } while (!done && RunningClock::now() < deadline &&
            (seen.findings.empty() || !seen.findings.front().is_fault()));
   done ? simulating.join() : simulating.detach();
+  if (done) finished.get();
 
   Json reply = write_verdict({.tainted = !done});
   reply["complete"] = done && !seen.gave_up;
