@@ -2,6 +2,8 @@
 
 #include "tests/support/helpers.h"
 #include "tuner/spec/export.h"
+#include "tuner/spec/groups.h"
+#include "tuner/spec/own_launch.h"
 
 namespace ndtune::testing {
 namespace {
@@ -69,6 +71,83 @@ TEST(Answer, PadsNoDefaultThatHasFailedAtAnAwkwardSize) {
   EXPECT_EQ(table.answer({96}).config, config(1, 32));
   EXPECT_EQ(table.write_answer(table.answer({96}))["warning"], result.warning);
   EXPECT_THAT(error_of([&] { std::ignore = table.answer({4099}); }), HasSubstr("out of bounds"));
+}
+
+TEST(Answer, IsVerifiedDespiteAFailureElsewhereOnlyWithoutATolerance) {
+  Result other = won_by(64, config(1, 64));
+  other.unportable = {{{8}}};
+  Result result = won_by(4096, config(8, 64));
+  EXPECT_EQ(table_of({other, result}).answer({4096}).config, config(1, 64));
+  EXPECT_TRUE(table_of({other, result}).needs_check(result));
+  result.finalists[0].strict = true;
+  EXPECT_TRUE(table_of({other, result}).answer({4096}).verified);
+  EXPECT_EQ(table_of({other, result}).answer({4097}).config, config(1, 64));
+}
+
+TEST(Answer, DefaultsToTheReferenceThatWorkedAndNeverToWhatFailed) {
+  Result result = won_by(4096, config(8, 64), false);
+  result.reference = config(2, 32);
+  EXPECT_EQ(table_of({result}).answer({128}).config, config(2, 32));
+  result.default_fails = true;
+  result.default_fails_at = {{128}};
+  result.warning = "it reads out of bounds";
+  EXPECT_THAT(error_of([&] { std::ignore = table_of({result}).answer({128}); }),
+              HasSubstr("out of bounds"));
+}
+
+constexpr const char* kTile =
+    R"({"code": "kernel void k(int a, int b) { local int s[258]; s[get_local_id(0) + 1] = 0; }"})";
+
+TEST(Answer, HoldsBackAnOldResultWithAnUnprovenGroup) {
+  const auto served = [](const Config& winner, const std::string& patch) {
+    Result old = won_by(4096, winner);
+    old.checks = 0;
+    const ResultTable table = table_of({old}, patch);
+    EXPECT_EQ(table.needs_check(old), table.answer({5000}).match == Match::fallback);
+    return table.answer({4096}).verified;
+  };
+  EXPECT_TRUE(served(config(8, 12), "{}"));
+  EXPECT_TRUE(served(config(1, 256), kTile));
+  for (const Config& winner : {config(1, 12), config(1, 64), config(1, 512), Config{{1}}})
+    EXPECT_FALSE(served(winner, kTile));
+}
+
+RC_GTEST_PROP(Answer, IsNeverMostlyPaddingOnAThinShape, ()) {
+  const Result result{
+      .size = {1024, 1024}, .finalists = {{{{1}, Extent{256, 4, 1}}, 4, 0, true}}, .driver = "1"};
+  const ResultTable table =
+      table_of({result}, R"({"sizes": [{"n": 1, "m": 1}], "global": ["n", "m"]})");
+  const Size size{*rc::gen::inRange(1, 600), *rc::gen::inRange(1000, 300000)};
+  const Launch launch = table.answer(size).plan.launches.front();
+  RC_ASSERT(volume(launch.global) < size[0] * size[1] * 5 / 4 + 2049);
+  if (size[0] % 256 == 0) RC_ASSERT(launch.local.has_value());
+}
+
+TEST(Answer, LeavesNoDeviceIdleThatTheDefaultWouldFill) {
+  const ResultTable table = table_of({won_by(1 << 20, config(8, 1024))});
+  EXPECT_EQ(table.answer({1 << 16}).match, Match::nearest);
+  EXPECT_EQ(table.answer({1 << 13}).match, Match::fallback);
+}
+
+TEST(OwnLaunch, YieldsOnlyToAMeasuredAnswerThatRestsOnNoGuess) {
+  const auto kept = [](const std::vector<Result>& results, const std::string& patch,
+                       std::int64_t n = 4096, std::int64_t items = 4096) {
+    const ResultTable table = table_of(results, patch);
+    const Launch own{1, {items, 1, 1}, Extent{128, 1, 1}};
+    return reason_to_keep(own, table.kernel().manifest, table.answer({n})) != nullptr;
+  };
+  Result result = won_by(4096, config(1, 64));
+  EXPECT_TRUE(kept({}, "{}"));
+  EXPECT_FALSE(kept({result}, kTile));
+  const std::string scalar = R"({"guessed": {"n": "n"}})";
+  EXPECT_FALSE(kept({result}, scalar));
+  EXPECT_TRUE(kept({result}, scalar, 4000));
+  Json both = Json::parse(kTile);
+  both.update(Json::parse(scalar));
+  EXPECT_TRUE(kept({result}, both.dump()));
+  EXPECT_TRUE(kept({result}, R"j({"guessed": {"global": ["ceil_div(n, WPI)"]}})j", 4096, 1024));
+  result.one_group = true;
+  EXPECT_TRUE(kept({result}, kTile));
 }
 
 TEST(Answer, IsStaleUnderAnotherDriver) {

@@ -23,7 +23,8 @@ TEST(Draft, FindsBoundsWhateverTheirOrder) {
           R"({"name": "shade", "sizes": [{"nx": 1024, "ny": 1024}], "global": ["nx", "ny"], "guarded": true,
       "args": [{"name": "in", "type": "uchar", "count": "nx * ny"}, {"name": "out", "type": "float", "count": "nx * ny"},
                {"name": "rows", "type": "int", "value": "ny"}, {"name": "cols", "type": "uint", "value": "nx"},
-               {"name": "gain", "type": "float", "value": 0.5}]})"));
+               {"name": "gain", "type": "float", "value": 0.5}],
+      "guessed": {"global": ["nx", "ny"]}})"));
 }
 
 TEST(Draft, SeesPartialsAndTheLackOfAGuard) {

@@ -180,6 +180,75 @@ TEST_F(TuningRun, OffersNothingIfTheReferenceFails) {
   EXPECT_THAT(error_of([&] { go(); }), HasSubstr("raise the trial timeout"));
 }
 
+TEST_F(TuningRun, StrikesOutParamsThatFailOnOneOfTheDataSets) {
+  for (const auto kind : {DataSet::Kind::whole, DataSet::Kind::spike, DataSet::Kind::reseeded}) {
+    rig.fails_on = [=](const Config& c, const Size&, const DataSet& data) {
+      return c.params[0] == 8 && data.kind == kind;
+    };
+    const Result result = go();
+    EXPECT_EQ(result.finalists[0].config, config(4, 64));
+    EXPECT_THAT(result.unportable, Contains(Config{{8}}));
+  }
+}
+
+TEST_F(TuningRun, GivesNoDataBeyondTheManifestsRangeWithoutASimulator) {
+  rig.simulation = [](const Config&) { return Simulation{}; };
+  EXPECT_EQ(winner(), config(8, 64));
+  for (const auto& [size, data] : rig.established) EXPECT_NE(data.kind, DataSet::Kind::whole);
+}
+
+TEST_F(TuningRun, LetsNoToleranceExcuseWhatFailsAtAnotherSize) {
+  rig.simulation = [](const Config&) { return Simulation{}; };
+  request.suspects.configs = {{{8}}};
+  EXPECT_TRUE(go().finalists[0].strict);
+  rig.fails_on = [](const Config& c, const Size&, const DataSet& data) {
+    return c.params[0] == 8 && data.exact;
+  };
+  EXPECT_EQ(winner(), config(4, 64));
+}
+
+TEST_F(TuningRun, KeepsTheGroupOfAKernelThatTheSimulatorCannotClear) {
+  manifest =
+      a_package(
+          R"({"code": "kernel void k(int a, int b) { local int s[128]; s[get_local_id(0)] = WPI; }"})")
+          .kernel.manifest;
+  EXPECT_EQ(winner(), config(8, 64));
+  for (const Simulation& seen :
+       {Simulation{}, {.ran = true, .doubt = Finding{Finding::Kind::race}}}) {
+    rig.simulation = [=](const Config&) { return seen; };
+    const Result result = go();
+    EXPECT_EQ(result.finalists[0].config, config(8, 128));
+    EXPECT_TRUE(result.one_group);
+  }
+}
+
+TEST_F(TuningRun, TakesAnotherReferenceOnlyIfTheDefaultCannotBeLaunched) {
+  fail_when(Outcome::build_failed,
+            [](const Config& c, const Size&, Order) { return c.params[0] == 1; });
+  const Result result = go();
+  EXPECT_EQ(result.reference, config(2, 64));
+  EXPECT_THAT(result.warning, HasSubstr("the reference is WPI=2 local=64, the first that works"));
+  fail_when(Outcome::crashed, [](const Config& c, const Size&, Order) { return c.params[0] == 1; });
+  EXPECT_EQ(go().verdict, Verdict::broken);
+}
+
+TEST_F(TuningRun, SparesAWatchdogTheGroupsThatCouldReachIt) {
+  rig.watchdog = Seconds(2);
+  rig.time_us = [&](const Config&) {
+    return 6e5 * static_cast<double>(rig.established.back().first[0]) / 4096;
+  };
+  go();
+  for (const Config& screened : rig.screened) EXPECT_EQ(screened.local, (Extent{64, 1, 1}));
+  EXPECT_EQ(rig.screened.size(), 3);
+}
+
+TEST_F(TuningRun, ChecksAnIncumbentFromBeforeTheseChecksInFull) {
+  become_retune();
+  request.incumbent->checks = 0;
+  EXPECT_EQ(go().checks, Result::kChecks);
+  EXPECT_THAT(journal.phases, Contains("verification"));
+}
+
 TEST_F(TuningRun, ResumesWithoutRepeatingTrials) {
   for (const bool exhaustive : {true, false}) {
     request.exhaustive = exhaustive;

@@ -163,7 +163,12 @@ TEST(Statistics, RankTimesThatDifferByLessThanATick) {
 
 TEST(AwkwardSizes, AreOffTheMultiplesYetLegal) {
   const auto sizes_for = [](const std::string& patch, const Size& tuned) {
-    return awkward_sizes(a_package(patch).kernel.manifest, a_gpu().limits, tuned, config(4, 64));
+    const Manifest manifest = a_package(patch).kernel.manifest;
+    std::vector<Size> sizes;
+    for (const auto& [size, baseline] :
+         awkward_sizes(manifest, a_gpu().limits, tuned, config(4, 64), manifest.reference))
+      sizes.push_back(size);
+    return sizes;
   };
   EXPECT_THAT(sizes_for("{}", {65536}),
               ElementsAre(Size{1}, Size{7}, Size{4099}, Size{32767}, Size{65537}));

@@ -85,7 +85,7 @@ class HintReader {
     sized = sized || flat_ != 0;
     if (!sized && rounded == common) return;
     use.likely = {rounded};
-    if (exact != rounded && sized)
+    if (exact != rounded && plain_[0] != 0)
       use.likely.insert(exact_first ? use.likely.begin() : use.likely.end(), exact);
     use.bounded = sized && !follows_settings_ && (plain_[0] != 0 || least_[0] == 1);
   }

@@ -72,7 +72,7 @@ bool is_usual_group(const Manifest& manifest, const Size& size, const Config& co
   if (!config.local) return false;
   const Extent& local = *config.local;
   const GroupUse& use = manifest.groups;
-  if (std::ranges::count(use.likely, local) > 0) return true;
+  if (!use.likely.empty() && local == use.likely.front()) return true;
   for (std::size_t d = 0; d < 3; ++d) {
     if (!is_power_of_two(local[d]) && !is_singled_out(manifest, size, config, local, d))
       return false;

@@ -37,7 +37,7 @@ cl::Program Compiler::build_from_source(const std::string& source,
 
 cl::Program Compiler::build(const std::string& source, const std::string& options) const {
   // Asking PoCL for a binary costs a second compilation, and its own cache serves as well.
-  if (context_.device.is_cpu()) return build_from_source(source, options);
+  if (context_.device.is_cpu() || cache_.empty()) return build_from_source(source, options);
 
   // A file is a binary's hash and then the binary, since drivers may crash on a damaged one.
   const std::filesystem::path file = binary_file(source, options);

@@ -7,7 +7,7 @@
 
 namespace ndtune::worker {
 
-/// Builds programs, and shares their binaries with other workers through a folder.
+/// Builds programs, and shares their binaries with other workers through a folder, if it has one.
 class Compiler {
  public:
   Compiler(const Context& context, std::filesystem::path cache)

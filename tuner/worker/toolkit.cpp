@@ -30,7 +30,8 @@ std::int64_t ballast_for(const Context& context) {
       static_cast<std::int64_t>(context.handle.getInfo<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>());
   const std::int64_t wanted = context.device.is_cpu() ? std::clamp(claimed, 8 * kMiB, 64 * kMiB)
                                                       : std::max(2 * claimed, 128 * kMiB);
-  return std::min(wanted, context.device.limits.memory_bytes / 16) / 4096 * 4096;
+  const DeviceLimits& limits = context.device.limits;
+  return std::min({wanted, limits.memory_bytes / 16, limits.buffer_bytes}) / 4096 * 4096;
 }
 
 }  // namespace
