@@ -181,6 +181,50 @@ def test_a_t1_problem_may_bring_its_data_and_the_right_output(ndtune):
     assert "out" in ndtune.run("tune", write_problem(ndtune.folder, problem), status=1).stderr
 
 
+def test_a_t1_problem_may_generate_its_data_and_the_right_output(ndtune):
+    def generated(name, source, kind="float", size=1024):
+        fill = {"FillType": "Generator", "DataSource": source}
+        return {"Name": name, "Type": kind, "MemoryType": "Vector", "Size": size, **fill}
+
+    def tune(status=0):
+        return ndtune.run("tune", path, "--exhaustive", "--json", status=status)
+
+    # The same data in two layouts, so that the two programs agree on no other fill.
+    (ndtune.folder / "pick.cl").write_text(
+        "kernel void pick(global float* packed, global short* split, global float* out) {"
+        " int i = get_global_id(0); out[i] = SPLIT ? split[i] / 4.0f : packed[2 * i]; }"
+    )
+    kernel = {
+        "Language": "OpenCL",
+        "KernelName": "pick",
+        "KernelFile": "pick.cl",
+        "GlobalSize": {"X": "1024"},
+        "LocalSize": {"X": "16"},
+        "Arguments": [
+            generated("packed", "(i // 2 - 9) * 0.25 if i % 2 == 0 else -1", size=2048),
+            generated("split", "i - 9", "int16"),
+            {"Name": "out", "Type": "float", "MemoryType": "Vector", "Size": 1024},
+        ],
+        "ReferenceArguments": [{"TargetName": "out", **generated("right", "(i - 9) / 4")}],
+    }
+    space = {"TuningParameters": [{"Name": "SPLIT", "Type": "int", "Values": "[0, 1]"}]}
+    problem = {"ConfigurationSpace": space, "KernelSpecification": kernel}
+    path = write_problem(ndtune.folder, problem)
+    assert json.loads(tune().stdout)[0]["verified"]
+    assert ndtune.sql("SELECT DISTINCT outcome FROM trials") == [("ok",)]
+
+    for source, error in {
+        "i - 8": "out",
+        "i * 100": "at i = 328 it gives 32800, which does not fit short",
+        "1 / (i - 5)": "at i = 5 it divides by zero",
+        "SPLIT": 'unknown name "SPLIT"',
+    }.items():
+        kernel["Arguments"][1]["DataSource"] = source
+        space["TuningParameters"][0]["Values"] = "[1]"
+        write_problem(ndtune.folder, problem)
+        assert error in tune(status=1).stderr
+
+
 def test_all_that_a_t1_file_has_unsupported_is_named_and_none_of_it_run(ndtune):
     problem, marker = copy.deepcopy(PROBLEM), ndtune.folder / "ran"
     problem["KernelSpecification"]["Language"] = "CUDA"

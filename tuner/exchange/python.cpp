@@ -298,4 +298,10 @@ Term python_integer(std::string_view text, const PythonScope& scope) {
   });
 }
 
+Fraction python_number(std::string_view text, const PythonScope& scope) {
+  return translate(text, scope, [](Translator& translator, const PythonNode& node) {
+    return number_of(translator.value(node));
+  });
+}
+
 }  // namespace ndtune

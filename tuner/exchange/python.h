@@ -29,5 +29,6 @@ std::vector<std::int64_t> python_values(std::string_view text, const PythonScope
 Term python_condition(std::string_view text, const PythonScope& scope);
 /// `int(text)`.
 Term python_integer(std::string_view text, const PythonScope& scope);
+Fraction python_number(std::string_view text, const PythonScope& scope);
 
 }  // namespace ndtune

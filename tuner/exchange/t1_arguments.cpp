@@ -5,6 +5,7 @@
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/npy.h"
+#include "tuner/spec/scalar.h"
 
 namespace ndtune {
 namespace {
@@ -38,13 +39,60 @@ std::string add_raw_file(T1Context& context, ElementType type, const Field& sour
   return add_file(context, type, *scalars);
 }
 
-Json read_fill(const Field& argument, ElementType type, T1Context& context) {
+/// The scalars of a buffer, if its count is a constant and a data file could hold them.
+std::optional<std::int64_t> scalars_in(const Json& arg, ElementType type) {
+  const auto count = parse_integer(arg.at("count").get<std::string>());
+  if (!count || *count > std::int64_t{kLargestData} / type.bytes()) return std::nullopt;
+  return *count * type.lanes();
+}
+
+/// `source` is Python that gives scalar number `i`, as in KTT.
+std::string add_generated_file(T1Context& context, ElementType type, const Field& source,
+                               const Json& arg) {
+  const auto count = scalars_in(arg, type);
+  if (!count) {
+    source.reject(
+        fmt::format("a Generator needs a constant Size, of at most {} MiB", kLargestData >> 20));
+  }
+  PythonScope scope{{"i", {Fraction{{"i", Term::Sign::not_negative}}}}};
+  if (context.scope.contains("ProblemSize")) scope["ProblemSize"] = context.scope["ProblemSize"];
+  const std::string& text = source.text();
+  std::string scalars;
+  about(source, [&] {
+    const Fraction value = python_number(text, scope);
+    const Expression top = Expression::parse(value.top.text, {"i"});
+    const Expression bottom = Expression::parse(value.bottom.text, {"i"});
+    Arg scalar;
+    scalar.type = {type.kind, type.scalar_bytes};
+    scalar.value = {0.0};
+    for (Bindings i{}; i[0] < *count; ++i[0]) {
+      const auto above = top.evaluate(i);
+      const auto below = bottom.evaluate(i);
+      if (!above || !below || *below == 0)
+        fail("at i = {} it divides by zero or overflows 64 bits", i[0]);
+      if (type.is_real()) {
+        scalar.value[0] = static_cast<double>(*above) / static_cast<double>(*below);
+      } else if (type.holds(*above / *below)) {
+        scalar.value[0] = static_cast<std::uint64_t>(*above / *below);
+      } else {
+        fail("at i = {} it gives {}, which does not fit {}", i[0], *above / *below, type.name());
+      }
+      const std::vector<std::uint8_t> bytes = encode_scalar(scalar, i);
+      scalars.append(bytes.begin(), bytes.end());
+    }
+  });
+  return add_file(context, type, scalars);
+}
+
+Json read_fill(const Field& argument, ElementType type, const Json& arg, T1Context& context) {
   const std::string kind = argument.text_or("FillType", "Constant");
   if (kind == "Random") return "random";
   if (kind == "BinaryRaw") return {{"file", add_raw_file(context, type, argument["DataSource"])}};
+  if (kind == "Generator")
+    return {{"file", add_generated_file(context, type, argument["DataSource"], arg)}};
   if (kind != "Constant") {
-    argument["FillType"].reject(
-        fmt::format("{} is not supported; use Constant, Random or BinaryRaw", quote(kind)));
+    argument["FillType"].reject(fmt::format(
+        "{} is not supported; use Constant, Random, Generator or BinaryRaw", quote(kind)));
   }
   const auto value = argument.find("FillValue");
   if (!value || value->number() == 0) return "zeros";
@@ -65,7 +113,7 @@ Json read_argument(const Field& argument, std::size_t index, T1Context& context)
     json["local"] = context.integer(argument["Size"]).text;
   } else if (memory.text() == "Vector") {
     json["count"] = context.integer(argument["Size"]).text;
-    json["fill"] = read_fill(argument, type, context);
+    json["fill"] = read_fill(argument, type, json, context);
   } else {
     memory.reject(
         fmt::format("{} is not supported; use Scalar, Vector or Local", quote(memory.text())));
@@ -80,17 +128,14 @@ std::string bytes_of(Scalar value) {
 
 /// A whole buffer of one value, if that can be written.
 std::optional<std::string> constant_scalars(const Field& value, ElementType type, const Json& arg) {
-  const auto count = parse_integer(arg.at("count").get<std::string>());
-  if (!count || *count > std::int64_t{kLargestData} / type.bytes() ||
-      (type.is_real() && type.scalar_bytes == 2)) {
-    return std::nullopt;
-  }
+  const auto count = scalars_in(arg, type);
+  if (!count || (type.is_real() && type.scalar_bytes == 2)) return std::nullopt;
   std::string one = !type.is_real()          ? bytes_of(value.integer())
                     : type.scalar_bytes == 4 ? bytes_of(static_cast<float>(value.number()))
                                              : bytes_of(value.number());
   one.resize(static_cast<std::size_t>(type.scalar_bytes));
   std::string scalars;
-  for (std::int64_t i = 0; i < *count * type.lanes(); ++i) scalars += one;
+  for (std::int64_t i = 0; i < *count; ++i) scalars += one;
   return scalars;
 }
 
@@ -111,6 +156,8 @@ void read_reference(const Field& reference, T1Context& context) {
     changed["expect"] = add_file(context, type, *constant);
   } else if (kind == "BinaryRaw") {
     changed["expect"] = add_raw_file(context, type, reference["DataSource"]);
+  } else if (kind == "Generator") {
+    changed["expect"] = add_generated_file(context, type, reference["DataSource"], changed);
   } else {
     context.notes.push_back(fmt::format(
         "the {} reference for {} is not supported; the default configuration's output stands in",
