@@ -13,9 +13,8 @@ Build::Build(cl_program program, const char* own_options) {
   try {
     context_ = info<cl_context>(query, program, cl_program_info{CL_PROGRAM_CONTEXT});
     const BuildOptions parsed = BuildOptions::parse(own_options != nullptr ? own_options : "");
-    // Drivers look for includes from the working folder.
-    source = inline_includes(info<std::string>(query, program, cl_program_info{CL_PROGRAM_SOURCE}),
-                             "the app's source", parsed, folder_reader(".", kLargestSource));
+    source = inline_app_includes(
+        info<std::string>(query, program, cl_program_info{CL_PROGRAM_SOURCE}), parsed);
     options = parsed.compiler;
     hash = program_hash(source, options);
   } catch (const std::runtime_error& error) {

@@ -6,11 +6,13 @@
 namespace ndtune::testing {
 namespace {
 
-std::string inlined(const std::string& text, const std::map<std::string, std::string>& files = {}) {
-  return inline_includes(
-      text, "k.cl", {}, [&](const std::filesystem::path& name) -> std::optional<std::string> {
-        return files.contains(name) ? std::optional(files.at(name)) : std::nullopt;
-      });
+std::string inlined(const std::string& text, const std::map<std::string, std::string>& files = {},
+                    const std::string& options = "") {
+  return inline_includes(text, "k.cl", BuildOptions::parse(options),
+                         [&](const std::filesystem::path& name) -> std::optional<std::string> {
+                           return files.contains(name) ? std::optional(files.at(name))
+                                                       : std::nullopt;
+                         });
 }
 
 bool includes_a_file(const std::string& source) {
@@ -26,6 +28,56 @@ TEST(Source, KeepsLineNumbersAroundIncludes) {
                     {{"sub/x.h", "#include \"y.h\"\nx"}, {"sub/y.h", "y"}}),
             "a\n#line 1 \"sub/x.h\"\n#line 1 \"y.h\"\ny\n#line 2 \"sub/x.h\"\nx\n#line 3 "
             "\"<source>\" // why\nb\n");
+}
+
+TEST(Source, LooksForIncludesWhereACompilerDoes) {
+  const auto through = [](const std::string& line, const std::string& options) {
+    return inlined(
+        "#include \"lib/amp.h\"",
+        {{"lib/amp.h", line}, {"lib/config.h", "from_lib"}, {"site/config.h", "from_site"}},
+        options);
+  };
+  EXPECT_THAT(through("#include <config.h>", "-I site -I lib"), HasSubstr("from_site"));
+  EXPECT_THAT(through("#include <config.h>", "-I lib -I site"), HasSubstr("from_lib"));
+  EXPECT_THAT(through("#include \"config.h\"", "-I site -I lib"), HasSubstr("from_lib"));
+  EXPECT_THAT(through("#include <config.h>", ""), HasSubstr("from_lib"));
+  EXPECT_THAT(inlined("#include <a.h>", {{"x/a.h", "#include_next <a.h>"}, {"y/a.h", "the_next"}},
+                      "-I x -I y"),
+              HasSubstr("the_next"));
+}
+
+TEST(Source, LetsAFileWithoutAGuardIncludeItself) {
+  const auto copies = [](const std::string& header) {
+    return std::ranges::count(inlined("#include \"a.h\"", {{"a.h", header}}), '@');
+  };
+  EXPECT_EQ(copies("#ifndef A\n#define A\n#include \"a.h\"\n@\n#endif"), 1);
+  EXPECT_EQ(copies("#pragma once\n#include \"a.h\"\n@"), 1);
+  EXPECT_EQ(copies("#ifndef A\n#define A\n#include \"a.h\"\n#else\n@\n#endif"), 2);
+  EXPECT_EQ(copies("#ifndef A\n#define A\n#include \"a.h\"\n#endif\n@"), 2);
+}
+
+TEST(Source, OfAnAppIsRefusedWhereItsDriverMayReadOtherText) {
+  namespace fs = std::filesystem;
+  const TemporaryFolder folder;
+  folder.write("a.h", "from_here");
+  folder.write("inc/a.h", "from_inc");
+  folder.write("deep/a.h", "from_deep");
+  folder.write("deep/er/b.h", "#include \"../a.h\"");
+  fs::create_directory_symlink("deep/er", folder / "link");
+  const fs::path before = fs::current_path();
+  fs::current_path(folder / ".");
+  const auto of_app = [](const char* text, const char* options) {
+    return inline_app_includes(text, BuildOptions::parse(options));
+  };
+  EXPECT_THAT(of_app("#include \"a.h\"", ""), HasSubstr("from_here"));
+  EXPECT_THAT(of_app("#include <a.h>", "-I . -I inc"), HasSubstr("from_here"));
+  EXPECT_THAT(of_app("#include <b.h>", "-I link"), HasSubstr("from_deep"));
+  EXPECT_THAT(of_app("#import \"a.h\"", ""), Not(HasSubstr("from_here")));
+  for (const char* text : {"#include <a.h>", "#include \"a.h\""})
+    EXPECT_THAT(error_of([&] { of_app(text, "-I inc"); }), HasSubstr("drivers differ on whether"));
+  EXPECT_THAT(error_of([&] { of_app("#if __has_include(<a.h>)\n#endif", ""); }),
+              HasSubstr("uses __has_include"));
+  fs::current_path(before);
 }
 
 TEST(Source, EndsCyclesAndExplosionsOfIncludes) {

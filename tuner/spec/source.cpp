@@ -28,16 +28,48 @@ std::string clean_text(std::string_view text, const fs::path& name) {
   return Json::parse(dump_json(result + '\n')).get<std::string>();
 }
 
+/// Whether the text is empty when it includes itself: it has `#pragma once`, or lies within one
+/// conditional whose macro it defines at once.
+bool has_include_guard(std::string_view text) {
+  const std::vector<Token> tokens = tokenize(text);
+  const auto word = [&](std::size_t i) { return i < tokens.size() ? tokens[i].text : ""; };
+  bool guarded = false;
+  int depth = 0;
+  for (std::size_t i = 0, end = 0; i < tokens.size(); i = end) {
+    end = end_of_line(tokens, i);
+    const std::string directive = word(i) == "#" ? word(i + 1) : "";
+    if (directive == "pragma" && word(i + 2) == "once") return true;
+    if (i == 0) {
+      guarded = directive == "ifndef" && word(end + 1) == "define" && word(end + 2) == word(2);
+    } else if (depth == 0 || (depth == 1 && directive.starts_with("el"))) {
+      guarded = false;
+    }
+    depth += directive.starts_with("if") ? 1 : directive == "endif" ? -1 : 0;
+  }
+  return guarded;
+}
+
 class Inliner {
  public:
-  Inliner(const BuildOptions& options, const FileReader& read) : options_(options), read_(read) {}
+  /// With `for_app`, the text must be the one that any driver would read.
+  Inliner(const BuildOptions& options, const FileReader& read, bool for_app)
+      : folders_(options.include_folders), read_(read), for_app_(for_app) {}
 
   std::string run(std::string_view text, const fs::path& name) {
-    append_file(clean_text(text, name), name.lexically_normal(), std::string(kMainFile));
+    if (text.size() > kLargestSource) {
+      fail(Fault::too_large, "{} is over {} MiB", name.string(), kLargestSource >> 20);
+    }
+    append_file({name, clean_text(text, name)}, std::string(kMainFile));
     return std::move(output_);
   }
 
  private:
+  struct File {
+    fs::path path;
+    std::string text;
+    std::size_t next_folder = 0;  ///< where its `#include_next` starts to look
+  };
+
   static constexpr std::size_t kDeepest = 32;
   static constexpr int kMostIncludes = 1000;
 
@@ -48,8 +80,9 @@ class Inliner {
     output_ += text;
   }
 
-  void append_file(std::string_view text, const fs::path& path, const std::string& label) {
-    open_.push_back(path);
+  void append_file(const File& file, const std::string& label) {
+    open_.push_back(file.path.lexically_normal());
+    const std::string_view text = file.text;
     const std::vector<Token> tokens = tokenize(text);
     std::size_t copied = 0;
     std::ptrdiff_t line = 1;
@@ -73,7 +106,7 @@ class Inliner {
         append(fmt::format("#ifndef NDTUNE_{0}\n#define NDTUNE_{0}\n", sha256(text).substr(0, 16)));
       } else {
         const std::size_t operand = tokens[i + 1].end;
-        append_include(trim(text.substr(operand, copied - operand)), path);
+        append_include(directive, trim(text.substr(operand, copied - operand)), file);
       }
       // The rest of the directive's line follows, so this numbers the line after it.
       append(fmt::format("#line {} \"{}\"", line + 1, label));
@@ -83,7 +116,43 @@ class Inliner {
     open_.pop_back();
   }
 
-  void append_include(std::string_view operand, const fs::path& includer) {
+  [[nodiscard]] std::optional<File> open(const fs::path& path, std::size_t next_folder) const {
+    // After a symbolic link, `..` leads elsewhere than it seems to.
+    const bool climbs = std::ranges::find(path, "..") != path.end();
+    auto text = climbs ? read_(path) : std::nullopt;
+    if (text) return File{path, clean_text(*text, path), next_folder};
+    const fs::path normal = path.lexically_normal();
+    if (!climbs || !for_app_) text = read_(normal);
+    return text ? std::optional(File{normal, clean_text(*text, normal), next_folder})
+                : std::nullopt;
+  }
+
+  /// Looks where a compiler does: beside the includer for a name in quotes, then in the -I folders.
+  [[nodiscard]] std::optional<File> find(const std::string& name, bool quoted, bool next,
+                                         const File& includer) const {
+    const fs::path beside = includer.path.parent_path() / name;
+    // An app's main source lies wherever the driver puts it.
+    if (quoted && !next && (!for_app_ || open_.size() > 1)) {
+      if (auto file = open(beside, includer.next_folder)) return file;
+    }
+    std::optional<File> found;
+    for (std::size_t i = next ? includer.next_folder : 0; !found && i < folders_.size(); ++i) {
+      if (for_app_ && folders_[i].string().find_first_of("'\\") != std::string::npos)
+        fail("drivers differ on the quotes and backslashes in its -I folders");
+      found = open(folders_[i] / name, i + 1);
+    }
+    if (!for_app_) return found || next ? found : open(beside, includer.next_folder);
+    // Drivers look in the working folder before the -I folders, after them or not at all.
+    std::optional<File> near = open(name, 0);
+    std::error_code ignored;
+    if (near && found && !fs::equivalent(near->path, found->path, ignored)) {
+      fail("drivers differ on whether it includes {} or {}", quote(near->path.string()),
+           quote(found->path.string()));
+    }
+    return found ? found : near;
+  }
+
+  void append_include(std::string_view directive, std::string_view operand, const File& includer) {
     if (++includes_ > kMostIncludes || open_.size() > kDeepest) {
       fail(Fault::too_large, "more than {} includes, or {} deep", kMostIncludes, kDeepest);
     }
@@ -94,25 +163,29 @@ class Inliner {
       return std::string_view("\"\\\n?").find(c) != std::string_view::npos;
     });
 
-    std::vector<fs::path> folders{includer.parent_path()};
-    folders.insert(folders.end(), options_.include_folders.begin(), options_.include_folders.end());
-    for (const fs::path& folder : folders) {
-      const fs::path path = (folder / name).lexically_normal();
-      // A file that includes itself again can only compile if a guard empties it.
-      if (std::ranges::find(open_, path) != open_.end()) return;
-      if (const auto text = named ? read_(path) : std::nullopt) {
-        append(fmt::format("#line 1 \"{}\"\n", label));
-        append_file(clean_text(*text, path), path, label);
-        return;
-      }
-    }
-    append(fmt::format("#error \"cannot find the include {}: {}\"\n", label,
-                       named ? "put it beside the source, in a -I folder or in the manifest's files"
+    const auto file = named && (directive == "include" || !for_app_)
+                          ? find(name, operand[0] == '"', directive == "include_next", includer)
+                          : std::nullopt;
+    if (!file) {
+      append(fmt::format("#error \"cannot find the include {}: {}\"\n", label,
+                         named
+                             ? "put it beside the source, in a -I folder or in the manifest's files"
                              : "write its name in quotes, not as a macro"));
+      return;
+    }
+    const auto entered = std::ranges::count(open_, file->path.lexically_normal());
+    if (entered > 0 && has_include_guard(file->text)) return;
+    if (entered > 1) {
+      append(fmt::format("#error \"{} includes itself more than once\"\n", label));
+      return;
+    }
+    append(fmt::format("#line 1 \"{}\"\n", label));
+    append_file(*file, label);
   }
 
-  const BuildOptions& options_;
+  const std::vector<fs::path>& folders_;
   const FileReader& read_;
+  bool for_app_;
   std::vector<fs::path> open_;
   std::string output_;
   int includes_ = 0;
@@ -168,10 +241,20 @@ BuildOptions BuildOptions::parse(std::string_view options) {
 
 std::string inline_includes(std::string_view text, const fs::path& name,
                             const BuildOptions& options, const FileReader& read) {
-  if (text.size() > kLargestSource) {
-    fail(Fault::too_large, "{} is over {} MiB", name.string(), kLargestSource >> 20);
+  return Inliner(options, read, false).run(text, name);
+}
+
+std::string inline_app_includes(std::string_view text, const BuildOptions& options) {
+  std::string source =
+      Inliner(options, folder_reader(".", kLargestSource), true).run(text, "the app's source");
+  for (const Token& token : tokenize(source + options.compiler)) {
+    // In a copy that is built at another time and place, these mean something else.
+    if (token.text.starts_with("__has_include") || token.text == "__DATE__" ||
+        token.text == "__TIME__" || token.text == "__TIMESTAMP__") {
+      fail("its source uses {}, so a copy of it may differ", token.text);
+    }
   }
-  return Inliner(options, read).run(text, name);
+  return source;
 }
 
 std::string program_hash(std::string_view source, std::string_view compiler_options) {

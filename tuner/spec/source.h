@@ -33,9 +33,14 @@ struct BuildOptions {
 /// Makes source self-contained: UTF-8 with LF line ends, and with each `#include` replaced by the
 /// file's text, keeping line numbers. One that `read` cannot find becomes an `#error`, so it is
 /// harmless in an inactive branch and no compiler opens a file on the source's behalf.
-/// Throws InputError.
+/// `"x"` is looked for beside its includer and then in the -I folders, and `<x>` the other way
+/// round. Throws InputError.
 std::string inline_includes(std::string_view text, const std::filesystem::path& name,
                             const BuildOptions& options, const FileReader& read);
+
+/// The same for source that an app hands to its driver, with paths from the working folder. Throws
+/// InputError where the driver might read other text.
+std::string inline_app_includes(std::string_view text, const BuildOptions& options);
 
 /// Identifies a self-contained source together with its compiler options.
 std::string program_hash(std::string_view source, std::string_view compiler_options);
