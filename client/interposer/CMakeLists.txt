@@ -6,6 +6,8 @@ target_include_directories(ndtune_interposer PRIVATE ${OpenCL_INCLUDE_DIRS})
 target_link_libraries(ndtune_interposer PRIVATE ndtune_recording)
 ndtune_share_headers(ndtune_interposer)
 target_link_options(ndtune_interposer PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+                    LINKER:--no-undefined LINKER:-Bsymbolic-functions
+                    # A loader may close its layers while their thread runs.
+                    LINKER:-z,nodelete)
 set_target_properties(ndtune_interposer PROPERTIES DEFINE_SYMBOL "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/interposer)
 install(TARGETS ndtune_interposer DESTINATION ${CMAKE_INSTALL_LIBDIR}/ndtune)

@@ -13,10 +13,18 @@
 
 namespace ndtune::interposer {
 
-/// The driver's own functions, to which every OpenCL object points. Going by this needs no loader,
-/// so it works whichever one the app has brought, and however the app found it.
+/// The functions that the hooks stand in for, if the app uses a runtime that was built without ICD
+/// support. Otherwise null.
+const cl_icd_dispatch* runtime_without_icd();
+
+/// Notes that a loader has taken the interposer as a layer.
+void note_loader();
+
+/// The driver's own functions, to which every object of an ICD points. Going by this needs no
+/// loader, so it works whichever one the app has brought, and however the app found it.
 inline const cl_icd_dispatch& driver(const void* object) {
-  return **static_cast<const cl_icd_dispatch* const*>(object);
+  static const cl_icd_dispatch* const only = runtime_without_icd();
+  return only != nullptr ? *only : **static_cast<const cl_icd_dispatch* const*>(object);
 }
 
 struct Release {
@@ -40,6 +48,12 @@ class LeftAlone : public std::runtime_error {
 inline void require(cl_int status, const char* doing) {
   if (status != CL_SUCCESS)
     throw LeftAlone(std::string("the driver failed at ") + doing + ": " + status_name(status));
+}
+
+/// One more reference to an event.
+inline Held<cl_event> retained(cl_event event) {
+  driver(event).clRetainEvent(event);
+  return Held<cl_event>(event);
 }
 
 /// The answer to a `clGet...Info` call with these leading arguments. Throws LeftAlone.

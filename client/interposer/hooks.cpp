@@ -1,8 +1,11 @@
 // The OpenCL functions that the interposer stands in for. Each does what the driver's does, and
 // takes note. An app reaches them as a preloaded library, or as a layer if it opens a loader
 // itself.
+#include "client/interposer/collector.h"
+#include "client/interposer/events.h"
+#include "client/interposer/hooked.h"
 #include "client/interposer/launching.h"
-#include "client/interposer/site.h"
+#include "client/interposer/run.h"
 // After driver.h, which sets the version.
 #include <CL/cl_layer.h>
 
@@ -27,7 +30,7 @@ Registry<KernelState>& kernels() {
 template <typename Work>
 void note(Work work) noexcept {
   try {
-    if (run_folder() != nullptr) work();
+    if (this_run() != nullptr) work();
   } catch (const std::exception&) {
     // See above.
   }
@@ -187,6 +190,45 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   return state ? launch(call, *state) : call.send();
 }
 
+cl_event clCreateUserEvent(cl_context context, cl_int* status) {
+  if (context == nullptr) return refuse(status, CL_INVALID_CONTEXT);
+  cl_event event = driver(context).clCreateUserEvent(context, status);
+  if (event != nullptr) count_user_events(1);
+  return event;
+}
+
+cl_int clSetUserEventStatus(cl_event event, cl_int outcome) {
+  if (event == nullptr) return CL_INVALID_EVENT;
+  const cl_int status = driver(event).clSetUserEventStatus(event, outcome);
+  if (status == CL_SUCCESS && outcome == CL_COMPLETE) count_user_events(-1);
+  return status;
+}
+
+cl_int clRetainEvent(cl_event event) {
+  if (event == nullptr) return CL_INVALID_EVENT;
+  stand_ins().retain(event);
+  return driver(event).clRetainEvent(event);
+}
+
+cl_int clReleaseEvent(cl_event event) {
+  if (event == nullptr) return CL_INVALID_EVENT;
+  stand_ins().release(event);
+  return driver(event).clReleaseEvent(event);
+}
+
+cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t size, void* value,
+                      size_t* written) {
+  if (event == nullptr) return CL_INVALID_EVENT;
+  return driver(event).clGetEventInfo(name == CL_EVENT_COMMAND_TYPE ? meant_by(event) : event, name,
+                                      size, value, written);
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t size, void* value,
+                               size_t* written) {
+  if (event == nullptr) return CL_INVALID_EVENT;
+  return driver(event).clGetEventProfilingInfo(meant_by(event), name, size, value, written);
+}
+
 extern "C" cl_int clGetLayerInfo(cl_layer_info name, size_t size, void* value, size_t* written) {
   constexpr cl_layer_api_version kVersion = CL_LAYER_API_VERSION_100;
   if (name != CL_LAYER_API_VERSION || (value != nullptr && size < sizeof kVersion))
@@ -199,21 +241,29 @@ extern "C" cl_int clGetLayerInfo(cl_layer_info name, size_t size, void* value, s
 /// A loader passes over the entries that are null.
 extern "C" cl_int clInitLayer(cl_uint /*count*/, const cl_icd_dispatch* /*next*/,
                               cl_uint* own_count, const cl_icd_dispatch** own) {
-  static const cl_icd_dispatch table{.clCreateProgramWithSource = clCreateProgramWithSource,
-                                     .clRetainProgram = clRetainProgram,
-                                     .clReleaseProgram = clReleaseProgram,
-                                     .clBuildProgram = clBuildProgram,
-                                     .clCreateKernel = clCreateKernel,
-                                     .clCreateKernelsInProgram = clCreateKernelsInProgram,
-                                     .clRetainKernel = clRetainKernel,
-                                     .clReleaseKernel = clReleaseKernel,
-                                     .clSetKernelArg = clSetKernelArg,
-                                     .clEnqueueNDRangeKernel = clEnqueueNDRangeKernel,
-                                     .clSetKernelArgSVMPointer = clSetKernelArgSVMPointer,
-                                     .clSetKernelExecInfo = clSetKernelExecInfo,
-                                     .clCloneKernel = clCloneKernel};
+  static const cl_icd_dispatch table = [] {
+    cl_icd_dispatch hooks{};
+#define NDTUNE_SET(name) hooks.name = name;
+    NDTUNE_EACH_HOOK(NDTUNE_SET)
+#undef NDTUNE_SET
+    return hooks;
+  }();
+  note_loader();
   *own_count = sizeof table / sizeof(void*);
   *own = &table;
+  return CL_SUCCESS;
+}
+
+/// The Khronos loader calls only this one. No property is defined for it.
+extern "C" cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch* next,
+                                            cl_uint* own_count, const cl_icd_dispatch** own,
+                                            const cl_properties* /*properties*/) {
+  return clInitLayer(count, next, own_count, own);
+}
+
+/// The Khronos loader calls this before it unloads the drivers.
+extern "C" cl_int clDeinitLayer() {
+  stop_collecting();
   return CL_SUCCESS;
 }
 

@@ -1,7 +1,6 @@
 #include "client/interposer/launching.h"
 
-#include <algorithm>
-
+#include "client/interposer/events.h"
 #include "client/interposer/site.h"
 #include "client/interposer/stopwatch.h"
 
@@ -35,8 +34,7 @@ KernelState::Use& use_for(const LaunchCall& call, const Geometry& geometry, Kern
 /// Whether the same arguments share a buffer as when the change was verified.
 bool arguments_fit(const Change& change, const KernelState& kernel) {
   try {
-    return !kernel.opaque &&
-           std::ranges::count(kernel.arguments, Argument::Kind::unknown, &Argument::kind) == 0 &&
+    return kernel.arguments_known() &&
            first_uses(kernel.arguments, change.buffers) == change.firsts;
   } catch (const LeftAlone&) {
     return false;
@@ -87,13 +85,16 @@ std::optional<LaunchCall> changed_call(LaunchCall call, const Geometry& geometry
 
 /// A launch with all decided that can throw, so that no failure can make it run twice.
 struct Prepared {
+  LaunchCall own;
   Site* site = nullptr;
-  std::optional<LaunchCall> changed;
-  std::optional<Stopwatch> stopwatch;
-  std::uint64_t* sample = nullptr;
+  std::optional<LaunchCall> changed = {};
+  std::shared_ptr<Snapshot> snapshot = {};
+  std::optional<Stopwatch> stopwatch = {};
+  Tally::Counter* sample = nullptr;
 };
 
-void prepare(const LaunchCall& call, KernelState& kernel, Prepared& prepared) {
+void prepare(KernelState& kernel, Prepared& prepared) {
+  LaunchCall& call = prepared.own;
   const auto geometry = geometry_of(call);
   if (!geometry) return;
   KernelState::Use& use = use_for(call, *geometry, kernel);
@@ -101,7 +102,15 @@ void prepare(const LaunchCall& call, KernelState& kernel, Prepared& prepared) {
   prepared.site = use.site;
   prepared.changed = changed_call(call, *geometry, kernel, use);
   Tally& tally = use.site->tally();
-  prepared.sample = tally.sample_for(Tally::add(tally.launches, 1));
+  const std::uint64_t number = ++tally.launches;
+  if (may_be_held_back()) {
+    use.site->note_unrecorded("the app has a user event that is not complete when it is launched");
+    return;
+  }
+  // A site that records has no change.
+  prepared.snapshot = use.site->snapshot_for(number, kernel);
+  if (prepared.snapshot) prepared.snapshot->read_inputs(call);
+  prepared.sample = tally.sample_for(number);
   if (prepared.sample != nullptr) prepared.stopwatch.emplace(call, geometry->device);
 }
 
@@ -109,30 +118,36 @@ void prepare(const LaunchCall& call, KernelState& kernel, Prepared& prepared) {
 
 cl_int launch(const LaunchCall& call, KernelState& kernel) noexcept {
   const std::scoped_lock lock(kernel.mutex);
-  Prepared prepared;
+  Prepared prepared{call};
   try {
-    prepare(call, kernel, prepared);
+    prepare(kernel, prepared);
   } catch (const std::exception&) {
     // The launch goes on with whatever was decided.
   }
 
   cl_event own = nullptr;
-  cl_event* event = call.event == nullptr && prepared.stopwatch ? &own : call.event;
+  const bool watched = prepared.stopwatch || prepared.snapshot;
+  cl_event* event = call.event == nullptr && watched ? &own : call.event;
   const auto send = [&](LaunchCall sent) {
     sent.event = event;
     return sent.send();
   };
-  cl_int status = send(prepared.changed.value_or(call));
+  cl_int status = send(prepared.changed.value_or(prepared.own));
   if (prepared.changed && status == CL_SUCCESS) {
-    Tally::add(prepared.site->tally().changed, 1);
+    ++prepared.site->tally().changed;
   } else if (prepared.changed) {
-    const cl_int refusal = std::exchange(status, send(call));
+    const cl_int refusal = std::exchange(status, send(prepared.own));
     // If the app's own fails too, the fault lies in what the two share, such as the wait list.
     if (status == CL_SUCCESS)
       prepared.site->refuse("the driver refused the tuned launch: " + status_name(refusal));
   }
   if (prepared.stopwatch && status == CL_SUCCESS)
     prepared.stopwatch->stop(*event, *prepared.sample);
+  if (prepared.snapshot) {
+    Held<cl_event> read =
+        prepared.snapshot->read_outputs(call.queue, status == CL_SUCCESS ? *event : nullptr);
+    if (read && call.event != nullptr) stand_in(*call.event, std::move(read));
+  }
   const Held<cl_event> released(own);
   return status;
 }

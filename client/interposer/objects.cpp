@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "client/interposer/run.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/source.h"
 
@@ -24,6 +25,8 @@ Build::Build(cl_program program, const char* own_options) {
 
 cl_program Build::beside(cl_device_id device, const std::string& text,
                          const std::string& with_options) {
+  // Drivers write files as they build, and SIGXFSZ would end the app.
+  require_file_size(std::size_t{16} << 20);
   const std::scoped_lock lock(mutex_);
   const auto [entry, fresh] = built_.try_emplace({device, program_hash(text, with_options)});
   if (fresh) {

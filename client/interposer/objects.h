@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <mutex>
@@ -87,6 +88,11 @@ struct KernelState {
   std::uint64_t stamp = 1;  ///< counts changes of arguments
   bool opaque = false;      ///< it was given settings that a twin would lack
   std::map<Geometry, Use> uses;
+
+  /// Whether `arguments` is all that a launch would get.
+  [[nodiscard]] bool arguments_known() const {
+    return !opaque && std::ranges::count(arguments, Argument::Kind::unknown, &Argument::kind) == 0;
+  }
 };
 
 /// States by handle, kept for as long as the app holds a reference. Thread-safe.

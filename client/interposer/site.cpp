@@ -2,13 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
 
-#include "client/interposer/capture.h"
-#include "client/interposer/mapped_file.h"
+#include "client/interposer/eligibility.h"
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/export.h"
 #include "tuner/spec/settings.h"
@@ -20,7 +16,6 @@ namespace fs = std::filesystem;
 
 /// Beyond these, a kernel's further geometries count as one site, which is left alone.
 constexpr std::size_t kMostGeometriesPerKernel = 16;
-constexpr std::size_t kMostSites = 1024;
 
 /// Never destroyed, since the app may launch while it exits.
 struct Sites {
@@ -31,8 +26,8 @@ struct Sites {
 };
 
 const Json& earlier_results() {
-  static const Json& results = *new Json(
-      parse_json(read_file(run_folder()->results(), std::size_t{1} << 30), "the earlier results"));
+  static const Json& results = *new Json(parse_json(
+      read_file(this_run()->folder.results(), std::size_t{1} << 30), "the earlier results"));
   return results;
 }
 
@@ -56,32 +51,7 @@ Change change_to(const Answer& answer, std::shared_ptr<const ResultTable> table)
   return change;
 }
 
-void require_understood(const Geometry& geometry, const KernelState& kernel,
-                        const std::string& entry) {
-  if (!kernel.build) throw LeftAlone("its program is a binary, or was linked from parts");
-  if (!kernel.build->problem.empty()) throw LeftAlone(kernel.build->problem);
-  if (const std::string why = dependence_of(kernel.build->source, kernel.build->options, entry);
-      !why.empty())
-    throw LeftAlone(why);
-  if (geometry.global[0] == 0) throw LeftAlone("the app launches it at too many sizes");
-  if (geometry.offset) throw LeftAlone("it is launched with a global offset");
-  if (kernel.opaque ||
-      std::ranges::count(kernel.arguments, Argument::Kind::unknown, &Argument::kind) > 0)
-    throw LeftAlone("it uses shared virtual memory, or an argument is not set");
-}
-
 }  // namespace
-
-const RunFolder* run_folder() {
-  static const RunFolder* const folder = []() -> const RunFolder* {
-    const char* path = secure_getenv(kRunVariable);
-    if (path == nullptr) return nullptr;
-    const auto* made = new RunFolder{path};
-    const std::ofstream seen(made->seen());
-    return made;
-  }();
-  return folder;
-}
 
 Site* Site::of(const LaunchCall& call, const Geometry& geometry, const KernelState& kernel) {
   static Sites& sites = *new Sites;
@@ -96,23 +66,30 @@ Site* Site::of(const LaunchCall& call, const Geometry& geometry, const KernelSta
   auto& known = sites.by_kernel[source + entry];
   const bool room = known.size() < kMostGeometriesPerKernel || known.contains(geometry);
   const Geometry counted = room ? geometry : Geometry{geometry.device};
-  if (!known.contains(counted) && ++sites.count > kMostSites) return nullptr;
+  if (!known.contains(counted) && ++sites.count > this_run()->counters.tallies.size())
+    return nullptr;
   Site& site = known[counted];
   lock.unlock();
 
   std::call_once(site.ready_, [&] {
-    const std::string identity = fmt::format("{} {} {} {}", source, fmt::join(counted.global, "x"),
-                                             fmt::join(counted.local, "x"), counted.offset);
+    // What the app's own launch gave on one device and driver proves nothing about another.
+    const std::string identity =
+        fmt::format("{} {} {} {} {} {}", source, fmt::join(counted.global, "x"),
+                    fmt::join(counted.local, "x"), counted.offset, device.id, device.driver);
+    const std::string name =
+        fmt::format("{}-{}", entry.substr(0, 100), sha256(entry + identity).substr(0, 12));
     site.description_ = {
-        {"name",
-         fmt::format("{}-{}", entry.substr(0, 100), sha256(entry + identity).substr(0, 12))},
+        {"name", name},
         {"entry", entry},
         {"device", write_device(device)},
         {"global", std::vector(counted.global.begin(), std::ranges::find(counted.global, 0))}};
+    site.tally_ = this_run()->counters.tally_of(name);
+    if (site.tally_ == nullptr) return;
+    if (site.tally_->launches == 0) site.describe(Json::object());
     try {
       site.set_up(call, counted, kernel, device);
     } catch (const std::exception& error) {
-      site.leave_alone(error.what());
+      site.describe({{"left_alone", error.what()}});
     }
   });
   return site.tally_ != nullptr ? &site : nullptr;
@@ -120,33 +97,46 @@ Site* Site::of(const LaunchCall& call, const Geometry& geometry, const KernelSta
 
 void Site::set_up(const LaunchCall& call, const Geometry& geometry, const KernelState& kernel,
                   const Device& device) {
-  static std::atomic<int> made{0};
-  const RunFolder& run = *run_folder();
-  folder_ = run.sites() / fmt::format("{}-{}", getpid(), ++made);
-  fs::create_directory(folder_);
-  tally_ = new (map_new_file(folder_ / kTallyFile, sizeof(Tally)).data()) Tally;
-  leave_alone("");
-
-  require_understood(geometry, kernel, description_.at("entry"));
   const std::string name = description_.at("name");
-  if (auto table = read_export(Field(earlier_results(), "the earlier results"), name, device)) {
+  const std::string entry = description_.at("entry");
+  require_eligible(geometry, kernel, entry);
+  auto table = read_export(Field(earlier_results(), "the earlier results"), name, device);
+  if (table && is_current(*table)) {
     if (const auto answer = change_for(*table)) change_ = change_to(*answer, std::move(table));
     return;
   }
-  // Of an app's several processes, the first records.
-  const std::string key = RunFolder::key(name, device.id);
-  if (!fs::exists(run.declined(key)) && fs::create_directory(run.capture(key)))
-    capture(call, geometry, kernel, name, run.capture(key));
+  const RunFolder& folder = this_run()->folder;
+  if (!fs::exists(folder.declined(name)) && folder.repeated_failure(name).empty())
+    recorder_.emplace(call, geometry, kernel, name, entry);
 }
 
-void Site::leave_alone(const std::string& why) const {
-  Json described = description_;
-  described["left_alone"] = why;
-  std::ofstream(folder_ / kSiteFile) << dump_json(described);
+std::shared_ptr<Snapshot> Site::snapshot_for(std::uint64_t number, const KernelState& kernel) {
+  if (!recorder_ || !tally_->claim_recording(number)) return nullptr;
+  try {
+    return recorder_->plan(kernel, *tally_);
+  } catch (const std::exception& error) {
+    note_unrecorded(error.what());
+    return nullptr;
+  }
+}
+
+void Site::note_unrecorded(const char* why) {
+  if (recorder_ && !unrecorded_.exchange(true)) describe({{"unrecorded", why}});
 }
 
 void Site::refuse(const std::string& why) {
-  if (!refused_.exchange(true)) leave_alone(why);
+  if (!refused_.exchange(true)) describe({{"left_alone", why}});
+}
+
+void Site::describe(const Json& fields) const noexcept {
+  try {
+    Json described = description_;
+    described.update(fields);
+    const std::string name = description_.at("name");
+    write_file(this_run()->folder.sites() / (name + ".json"), dump_json(described));
+  } catch (const std::exception&) {
+    // The run has been told, and only a row of its table is lost.
+  }
 }
 
 }  // namespace ndtune::interposer

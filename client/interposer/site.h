@@ -4,7 +4,8 @@
 
 #include "client/interposer/launch_call.h"
 #include "client/interposer/objects.h"
-#include "client/recording/run_folder.h"
+#include "client/interposer/recorder.h"
+#include "client/interposer/run.h"
 
 namespace ndtune::interposer {
 
@@ -23,8 +24,8 @@ struct Change {
 /// tuned. It lasts as long as the process. Thread-safe.
 class Site {
  public:
-  /// The site of a launch, which its first launch sets up. Null if the run's folder cannot be
-  /// written. The kernel must be locked.
+  /// The site of a launch, which its first launch sets up. Null if the run has too many
+  /// sites. The kernel must be locked.
   static Site* of(const LaunchCall& call, const Geometry& geometry, const KernelState& kernel);
 
   /// Null if the launch stays as it is.
@@ -32,22 +33,24 @@ class Site {
   /// Ends the change, which the driver would not launch.
   void refuse(const std::string& why);
   [[nodiscard]] Tally& tally() const { return *tally_; }
+  /// Null unless launch `number` is to be recorded. The kernel must be locked.
+  std::shared_ptr<Snapshot> snapshot_for(std::uint64_t number, const KernelState& kernel);
+  /// Tells the run why a launch was not recorded.
+  void note_unrecorded(const char* why);
 
  private:
   void set_up(const LaunchCall& call, const Geometry& geometry, const KernelState& kernel,
               const Device& device);
-  void leave_alone(const std::string& why) const;
+  /// Writes the site's description with these further fields.
+  void describe(const Json& fields) const noexcept;
 
   std::once_flag ready_;
-  std::filesystem::path folder_;
   Json description_;
   Tally* tally_ = nullptr;
   std::optional<Change> change_;
+  std::optional<Recorder> recorder_;
   std::atomic<bool> refused_{false};
+  std::atomic<bool> unrecorded_{false};
 };
-
-/// The run's folder, or null outside `ndtune run`. The first call tells the run that OpenCL is
-/// used.
-const RunFolder* run_folder();
 
 }  // namespace ndtune::interposer

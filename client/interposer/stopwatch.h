@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/interposer/launch_call.h"
-#include "client/recording/run_folder.h"
+#include "client/recording/counters.h"
 
 namespace ndtune::interposer {
 
@@ -13,7 +13,7 @@ class Stopwatch {
   Stopwatch(const LaunchCall& call, cl_device_id device);
 
   /// `ns` gets the time when `launched` completes. Failures only lose the sample.
-  void stop(cl_event launched, std::uint64_t& ns) noexcept;
+  void stop(cl_event launched, Tally::Counter& ns) noexcept;
 
  private:
   cl_command_queue watched_;

@@ -1,23 +1,20 @@
 #include "client/recording/run_folder.h"
 
-#include <algorithm>
-#include <bit>
+#include <fstream>
 
 namespace ndtune {
 
-std::uint64_t* Tally::sample_for(std::uint64_t number) {
-  const auto zeros = static_cast<std::size_t>(std::countr_zero(number));
-  const std::size_t place = zeros < 2 ? zeros : zeros / 2 + 1;
-  const bool timed = std::has_single_bit(number) && (zeros == 1 || zeros % 2 == 0);
-  return timed && place < sample_ns.size() ? &sample_ns[place] : nullptr;
-}
-
-/// The median. The first launch is slow, so it counts only if it is alone.
-double Tally::launch_us() const {
-  std::vector<std::uint64_t> later;
-  std::copy_if(sample_ns.begin() + 1, sample_ns.end(), std::back_inserter(later), std::identity());
-  std::ranges::sort(later);
-  return 1e-3 * static_cast<double>(later.empty() ? sample_ns[0] : later[(later.size() - 1) / 2]);
+std::string RunFolder::repeated_failure(const std::string& name) const {
+  namespace fs = std::filesystem;
+  constexpr int kTries = 3;
+  std::ifstream file(failures(name));
+  std::string last;
+  int count = 0;
+  for (std::string line; std::getline(file, line); ++count) last = line;
+  if (count < kTries) return "";
+  std::error_code missing;
+  const auto age = fs::file_time_type::clock::now() - fs::last_write_time(failures(name), missing);
+  return !missing && std::chrono::abs(age) < std::chrono::hours(24) ? last : "";
 }
 
 bool is_current(const ResultTable& table) {

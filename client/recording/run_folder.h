@@ -1,7 +1,5 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -15,51 +13,36 @@ namespace ndtune {
 /// Names the run's folder in the app's environment.
 inline constexpr const char* kRunVariable = "NDTUNE_RUN";
 
-/// One run's folder. A "key" is a kernel's registered name and a device's id.
+/// One run's folder. A site's name stands for its kernel, source, geometry, device and driver.
 struct RunFolder {
   std::filesystem::path path;
 
-  static std::string key(const std::string& name, const std::string& device) {
-    return name + "@" + device;
-  }
-
   /// An export of all captured kernels.
   [[nodiscard]] std::filesystem::path results() const { return path / "results.json"; }
-  /// Exists once the app has made a call that the interposer watches.
-  [[nodiscard]] std::filesystem::path seen() const { return path / "seen"; }
-  /// Holds a folder for each process and site, with `kSiteFile` and `kTallyFile`.
+  /// Holds `NAME.json` for each site: `{"name", "entry", "device", "global"}`, and perhaps
+  /// `"left_alone"`, or `"unrecorded"` with the reason why a launch could not be recorded.
   [[nodiscard]] std::filesystem::path sites() const { return path / "sites"; }
-  /// Holds `kernel.json`, the files that it names, and `kCompleteFile`.
-  [[nodiscard]] std::filesystem::path capture(const std::string& key) const {
-    return path / "captures" / key;
+  /// Holds a folder for each recorded launch, numbered from 0. It is whole once it has
+  /// `kLaunchManifest`.
+  [[nodiscard]] std::filesystem::path capture(const std::string& name) const {
+    return path / "captures" / name;
   }
-  /// Says why a site is not worth capturing again. It outlasts the run.
-  [[nodiscard]] std::filesystem::path declined(const std::string& key) const {
-    return path.parent_path() / "declined" / key;
+
+  // These outlast the run.
+
+  /// Exists while a site takes too little time to be worth recording.
+  [[nodiscard]] std::filesystem::path declined(const std::string& name) const {
+    return path.parent_path() / "declined" / name;
   }
+  /// Has a line for each time that a site's job failed.
+  [[nodiscard]] std::filesystem::path failures(const std::string& name) const {
+    return declined(name + ".failures");
+  }
+  /// The last failure of a site whose job has failed three times, for a day after it. Else empty.
+  [[nodiscard]] std::string repeated_failure(const std::string& name) const;
 };
 
-/// `{"name", "entry", "device", "global", "left_alone"}`
-inline constexpr const char* kSiteFile = "site.json";
-inline constexpr const char* kTallyFile = "tally";
-/// Its one byte turns from 0 to 1 when the device has delivered every buffer.
-inline constexpr const char* kCompleteFile = "complete";
-
-/// A site's counters. They are mapped from a file, so they are current however the app ends.
-struct Tally {
-  std::uint64_t launches = 0;
-  std::uint64_t changed = 0;
-  /// The times of launches 1, 2, 4, 16, 64 and so on; 0 for those that were not timed.
-  std::array<std::uint64_t, 16> sample_ns{};
-
-  /// Thread-safe. Returns the new value.
-  static std::uint64_t add(std::uint64_t& counter, std::uint64_t amount) {
-    return std::atomic_ref(counter).fetch_add(amount, std::memory_order_relaxed) + amount;
-  }
-  /// Where launch `number` keeps its time, or null if it is not to be timed.
-  std::uint64_t* sample_for(std::uint64_t number);
-  [[nodiscard]] double launch_us() const;
-};
+inline constexpr const char* kLaunchManifest = "kernel.json";
 
 /// Whether a captured kernel has been tuned under the device's present driver.
 bool is_current(const ResultTable& table);

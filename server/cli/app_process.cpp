@@ -16,6 +16,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// The signals whose action ndtune sets for itself, with the action that it was started with and
+/// that the app would have had alone.
+const auto kInheritedActions = [] {
+  std::array<std::pair<int, struct sigaction>, 3> actions{
+      {{SIGPIPE, {}}, {SIGXFSZ, {}}, {SIGCHLD, {}}}};
+  for (auto& [signal, action] : actions) sigaction(signal, nullptr, &action);
+  return actions;
+}();
+
 fs::path interposer_file() {
   const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
   for (const char* place : {"interposer", NDTUNE_INSTALLED_INTERPOSER}) {
@@ -31,8 +40,7 @@ void prepend(const char* variable, const std::string& value) {
   setenv(variable, (rest.empty() ? value : value + ":" + rest).c_str(), 1);
 }
 
-[[noreturn]] void become(std::vector<std::string> command, const fs::path& interposer,
-                         const fs::path& run_folder) {
+void interpose(const fs::path& interposer, const fs::path& run_folder) {
   setenv(kRunVariable, run_folder.c_str(), 1);
   // On some drivers PyOpenCL would load a binary that it has kept, which hides the source.
   setenv("PYOPENCL_NO_CACHE", "1", 0);
@@ -46,7 +54,9 @@ void prepend(const char* variable, const std::string& value) {
     if (!preloaded.empty()) prepend("LD_PRELOAD", preloaded);
   }
   prepend("OPENCL_LAYERS", interposer);
+}
 
+[[noreturn]] void become(std::vector<std::string> command) {
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
   execvp(words[0], words.data());
@@ -59,8 +69,8 @@ void prepend(const char* variable, const std::string& value) {
 
 }  // namespace
 
-int run_interposed(const std::vector<std::string>& command, const fs::path& run_folder) {
-  const fs::path interposer = interposer_file();
+int run_app(const std::vector<std::string>& command, const fs::path& run_folder) {
+  const fs::path interposer = run_folder.empty() ? "" : interposer_file();
   sigset_t watched;
   sigset_t before;
   sigemptyset(&watched);
@@ -71,10 +81,10 @@ int run_interposed(const std::vector<std::string>& command, const fs::path& run_
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start the app");
   if (child == 0) {
-    std::ignore = std::signal(SIGPIPE, SIG_DFL);
-    std::ignore = std::signal(SIGXFSZ, SIG_DFL);
+    for (const auto& [signal, action] : kInheritedActions) sigaction(signal, &action, nullptr);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    become(command, interposer, run_folder);
+    if (!run_folder.empty()) interpose(interposer, run_folder);
+    become(command);
   }
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {

@@ -3,12 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
-#include <fstream>
 
 #include "server/store/state_folder.h"
 #include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
+#include "tuner/spec/export.h"
 
 namespace ndtune {
 namespace {
@@ -16,6 +14,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kLargestSiteFile = 1 << 20;
+constexpr std::uintmax_t kMostRecordedBytes = std::uintmax_t{2} << 30;
+/// For notes on sites that no run has seen since, and for the folders of other hosts' runs.
+constexpr std::chrono::days kKeptFor{30};
 
 /// Hosts may share a state folder, and only its own can tell whether a process lives.
 std::string own_prefix() {
@@ -24,61 +25,84 @@ std::string own_prefix() {
   return fmt::format("{}-", sha256(host.data()).substr(0, 8));
 }
 
-void add_site(const fs::path& folder, std::map<std::string, Recorded>& sites) {
-  const Json json = parse_json(read_file(folder / kSiteFile, kLargestSiteFile), "a site");
-  const Field field(json, "a site");
-  Tally tally;
-  read_file(folder / kTallyFile, sizeof tally).copy(reinterpret_cast<char*>(&tally), sizeof tally);
-  const Recorded read{field["name"].text(), field["entry"].text(), read_device(field["device"]),
-                      json.at("global").get<Size>()};
-  Recorded& site = sites.try_emplace(read.key(), read).first->second;
-  if (site.left_alone.empty()) site.left_alone = field["left_alone"].text();
-  site.launches += tally.launches;
-  site.changed += tally.changed;
-  site.total_us += static_cast<double>(tally.launches) * tally.launch_us();
+bool is_old(const fs::directory_entry& entry) {
+  std::error_code gone;
+  const auto written = entry.last_write_time(gone);
+  return !gone && written < fs::file_time_type::clock::now() - kKeptFor;
+}
+
+Recorded read_site(const fs::path& file, RunCounters& counters) {
+  const Json json = parse_json(read_file(file, kLargestSiteFile), file.string());
+  const Field field(json, file.string());
+  Recorded site{field["name"].text(),
+                field["entry"].text(),
+                read_device(field["device"]),
+                json.at("global").get<Size>(),
+                field.text_or("left_alone", ""),
+                field.text_or("unrecorded", "")};
+  if (const Tally* tally = counters.tally_of(site.name)) {
+    site.launches = tally->launches;
+    site.changed = tally->changed;
+    site.total_us = static_cast<double>(site.launches) * tally->launch_us();
+  }
+  return site;
 }
 
 }  // namespace
 
-Recording::Recording(const fs::path& state)
-    : folder{make_state_folder(root(state)) / (own_prefix() + std::to_string(getpid()))} {
-  for (const auto& other : fs::directory_iterator(folder.path.parent_path())) {
-    const std::string name = other.path().filename();
-    std::error_code ignored;
-    if (name.starts_with(own_prefix()) &&
-        (other == folder.path || !fs::exists("/proc/" + name.substr(own_prefix().size()), ignored)))
-      fs::remove_all(other, ignored);
-  }
-  for (const fs::path& inner : {folder.sites(), folder.capture(""), folder.declined("")})
-    fs::create_directories(inner);
+std::shared_ptr<const ResultTable> Recorded::table_in(const Json& captures) const {
+  return read_export(Field(captures, "the captured kernels"), name, device);
 }
 
-Recording::~Recording() {
+Recording::Recording(const fs::path& state)
+    : folder{make_state_folder(root(state)) / (own_prefix() + std::to_string(getpid()))} {
+  try {
+    fs::create_directories(folder.declined(""));
+    clear_leftovers();
+    fs::create_directories(folder.sites());
+    counters_ = &RunCounters::create(folder.path);
+    // The app may need the disk too, and the database gets a copy.
+    counters_->room = counters_->most_bytes = static_cast<std::int64_t>(
+        std::min(kMostRecordedBytes, fs::space(folder.path).available / 4));
+  } catch (const std::system_error&) {
+    clear(folder.path);
+    throw;
+  }
+}
+
+void Recording::clear(const fs::path& run) {
+  RunCounters::remove(run);
   std::error_code ignored;
-  fs::remove_all(folder.path, ignored);
+  fs::remove_all(run, ignored);
+}
+
+void Recording::clear_leftovers() const {
+  const std::string prefix = own_prefix();
+  std::error_code ignored;
+  for (const auto& other : fs::directory_iterator(folder.path.parent_path())) {
+    const std::string name = other.path().filename();
+    if (name.starts_with(prefix)
+            ? other == folder.path || !fs::exists("/proc/" + name.substr(prefix.size()), ignored)
+            : name.find('-') != std::string::npos && is_old(other)) {
+      clear(other);
+    }
+  }
+  for (const auto& note : fs::directory_iterator(folder.declined(""))) {
+    if (is_old(note)) fs::remove(note, ignored);
+  }
 }
 
 std::vector<Recorded> Recording::sites() const {
-  std::map<std::string, Recorded> merged;
-  for (const auto& site : fs::directory_iterator(folder.sites())) {
-    try {
-      add_site(site, merged);
-    } catch (const InputError&) {
-      // The app ended in the middle of this site's first launch.
-    }
-  }
   std::vector<Recorded> sites;
   double total_us = 1e-9;
-  for (auto& [key, site] : merged) total_us += sites.emplace_back(std::move(site)).total_us;
+  for (const auto& file : fs::directory_iterator(folder.sites())) {
+    if (file.path().extension() == ".json")
+      total_us += sites.emplace_back(read_site(file, *counters_)).total_us;
+  }
   for (Recorded& site : sites) site.share = site.total_us / total_us;
-  std::ranges::stable_sort(sites, std::greater{}, &Recorded::total_us);
+  std::ranges::sort(sites, std::greater{},
+                    [](const Recorded& site) { return std::tie(site.total_us, site.name); });
   return sites;
-}
-
-std::optional<fs::path> Recording::manifest_of(const Recorded& site) const {
-  const fs::path capture = folder.capture(site.key());
-  if (std::ifstream(capture / kCompleteFile).get() != 1) return std::nullopt;
-  return capture / "kernel.json";
 }
 
 }  // namespace ndtune

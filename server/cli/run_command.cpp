@@ -1,17 +1,16 @@
 #include <spdlog/spdlog.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-#include <fstream>
+#include <csignal>
 
 #include "server/cli/app_process.h"
 #include "server/cli/commands.h"
 #include "server/cli/display.h"
-#include "server/cli/jobs.h"
 #include "server/cli/recording.h"
-#include "server/cli/signals.h"
+#include "server/cli/run_tuning.h"
+#include "server/cli/session.h"
 #include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/export.h"
 #include "tuner/spec/settings.h"
 
 namespace ndtune {
@@ -19,85 +18,49 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr double kLeastShare = 0.02;
-/// After the first few, a site must also take long enough to be worth the wait.
-constexpr std::size_t kAlwaysWorthIt = 3;
-constexpr double kLeastTotalUs = 1e4;
-constexpr std::size_t kMostTuned = 8;
-constexpr std::string_view kMinor = "it takes too little of the time";
+/// How long the app's start may wait for the earlier results, in seconds.
+constexpr unsigned kPatience = 10;
 
-std::shared_ptr<const ResultTable> table_of(const Json& captures, const Recorded& site) {
-  return read_export(Field(captures, "the captured kernels"), site.name, site.device);
+void warn_unwatched(const std::string& why) {
+  spdlog::warn("the app runs without ndtune: {}", printable(why));
 }
 
-std::string reason_in(const fs::path& file) {
-  std::string reason;
-  std::getline(std::ifstream(file), reason, '\0');
-  return reason;
-}
-
-/// The sites that deserve a job. The others that have no result get their reason.
-std::vector<Recorded*> choose(std::vector<Recorded>& sites, const Recording& recording,
-                              const Json& captures) {
-  std::vector<Recorded*> chosen;
-  for (std::size_t place = 0; Recorded & site : sites) {
-    if (!site.left_alone.empty()) continue;
-    const bool brief = ++place > kAlwaysWorthIt && site.total_us < kLeastTotalUs;
-    const auto table = table_of(captures, site);
-    if (table && is_current(*table)) continue;
-    const fs::path declined = recording.folder.declined(site.key());
-    const std::string earlier = reason_in(declined);
-    if (!earlier.empty() && earlier != kMinor) {
-      site.left_alone = earlier;
-    } else if (site.share < kLeastShare || brief) {
-      site.left_alone = kMinor;
-      std::ofstream(declined) << kMinor;
-    } else if (chosen.size() < kMostTuned && (table || recording.manifest_of(site))) {
-      chosen.push_back(&site);
-    } else {
-      site.left_alone = "the next run will record it";
-      fs::remove(declined);
-    }
-  }
-  return chosen;
-}
-
-void tune(Session& session, const Arguments& arguments, const Recording& recording,
-          const std::vector<Recorded*>& sites) {
-  const auto decline = [&](Recorded& site, const std::string& why) {
-    site.left_alone = "it cannot be tuned: " + why;
-    std::ofstream(recording.folder.declined(site.key())) << site.left_alone;
-  };
-  // A job on a CPU device must not be timed beside the next registration.
-  std::vector<Recorded*> registered;
-  for (Recorded* site : sites) {
+/// Copies the earlier results to the run's folder, or else warns. A process of its own does that,
+/// so that a locked database or a stopped daemon cannot hold the app up for long.
+bool fetch_results(const Arguments& arguments, const RunFolder& folder) {
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot fork");
+  if (child == 0) {
+    alarm(kPatience);
     try {
-      if (const auto manifest = recording.manifest_of(*site))
-        register_package(session, load_package(*manifest));
-      registered.push_back(site);
-    } catch (const InputError& error) {
-      decline(*site, error.what());
-    } catch (const std::runtime_error& error) {
-      site->left_alone = error.what();  // the daemon refused it, perhaps only for now
+      const std::string results = Session(arguments, false).send({"GET", "/captures"});
+      replace_file(folder.results(), results);
+      _exit(0);
+    } catch (const std::exception& error) {
+      warn_unwatched(error.what());
+      _exit(1);
     }
   }
-  for (Recorded* site : registered) {
-    const Json request = {{"kernel", site->name},
-                          {"device", site->device.id},
-                          {"budget", arguments.budget.empty() ? "10s" : arguments.budget}};
-    Json jobs = Json::array();
-    try {
-      jobs.push_back(start_job(session, request));
-    } catch (const std::runtime_error& error) {
-      site->left_alone = error.what();  // such as a device that only the app's own loader knows
-      continue;
-    }
-    follow(session, jobs);
-    // A job that got through its size has found fault with the kernel, not with the host.
-    if (jobs[0].at("state") != "failed") continue;
-    site->left_alone = jobs[0].at("message");
-    if (jobs[0].at("sizes_done") > 0) decline(*site, jobs[0].at("message"));
+  int status = 0;
+  waitpid(child, &status, 0);
+  if (WIFSIGNALED(status)) {
+    warn_unwatched(fmt::format("{} {}", arguments.state,
+                               WTERMSIG(status) == SIGALRM
+                                   ? "is locked, or its daemon does not answer"
+                                   : "could not be read"));
   }
+  return status == 0;
+}
+
+/// Null, after a warning, if the state cannot be used.
+std::unique_ptr<Recording> start_recording(const Arguments& arguments) {
+  try {
+    auto recording = std::make_unique<Recording>(make_state_folder(arguments.state));
+    if (fetch_results(arguments, recording->folder)) return recording;
+  } catch (const std::exception& error) {
+    warn_unwatched(error.what());
+  }
+  return nullptr;
 }
 
 Json outcome_of(const Recorded& site, const ResultTable* table) {
@@ -143,50 +106,57 @@ void print_outcomes(const Json& outcomes) {
   print_table(rows, stderr);
 }
 
-void conclude(const Arguments& arguments, const Recording& recording, Json captures,
-              bool may_tune) {
+const char* why_no_sites(const RunCounters& counters) {
+  if (counters.without_icd)
+    return "the app's OpenCL runtime was built without ICD support, so it cannot be watched";
+  return counters.seen ? "the app launched no OpenCL kernel"
+                       : "saw no OpenCL call that builds or launches a kernel. If the app makes "
+                         "some, it may be linked statically, be setuid, or clear its environment";
+}
+
+/// The rows of the table, after tuning.
+Json conclude(const Arguments& arguments, const Recording& recording, bool may_tune) {
   std::vector<Recorded> sites = recording.sites();
-  if (sites.empty()) {
-    fmt::print(stderr, "ndtune: {}\n",
-               fs::exists(recording.folder.seen())
-                   ? "the app launched no OpenCL kernel"
-                   : "saw no OpenCL call that builds or launches a kernel. If the app makes some, "
-                     "it may be linked statically, be setuid, or clear its environment");
-    return;
-  }
-  if (const auto chosen = choose(sites, recording, captures); !chosen.empty() && may_tune) {
-    hold_stop_signals();
-    Session session(arguments, /*runs_jobs=*/true);
-    tune(session, arguments, recording, chosen);
-    captures = session.call({"GET", "/captures"});
+  if (const int error = recording.counters().write_error; error != 0) {
+    spdlog::warn("not all could be recorded in {}: {}",
+                 recording.folder.path.parent_path().string(),
+                 std::generic_category().message(error));
+  } else if (sites.empty()) {
+    fmt::print(stderr, "ndtune: {}\n", why_no_sites(recording.counters()));
   }
   Json outcomes = Json::array();
+  if (sites.empty()) return outcomes;
+  Json captures = Json::parse(read_file(recording.folder.results(), SIZE_MAX));
+  if (const auto chosen = choose_sites(sites, recording, captures); !chosen.empty() && may_tune)
+    tune_sites(arguments, recording, chosen, captures);
   for (const Recorded& site : sites)
-    outcomes.push_back(outcome_of(site, table_of(captures, site).get()));
-  if (arguments.json) {
-    fmt::print(stderr, "{}\n", dump_json(outcomes));
-  } else {
-    print_outcomes(outcomes);
-  }
+    outcomes.push_back(outcome_of(site, site.table_in(captures).get()));
+  return outcomes;
 }
 
 }  // namespace
 
 void run_command(const Arguments& arguments) {
-  int status = 0;
-  {
-    const Recording recording(make_state_folder(arguments.state));
-    const std::string captures = Session(arguments, false).send({"GET", "/captures"});
-    replace_file(recording.folder.results(), captures);
-    status = run_interposed(arguments.command, recording.folder.path);
-    try {
-      // Whoever stops the app wants it all to stop.
-      conclude(arguments, recording, Json::parse(captures),
-               !arguments.no_tune && !WIFSIGNALED(status));
-    } catch (const std::exception& error) {
-      spdlog::error("nothing more was tuned: {}", printable(error.what()));
-    }
+  auto recording = start_recording(arguments);
+  const int status = run_app(arguments.command, recording ? recording->folder.path : "");
+  Json outcomes = Json::array();
+  try {
+    // Whoever stops the app wants it all to stop.
+    if (recording)
+      outcomes = conclude(arguments, *recording, !arguments.no_tune && !WIFSIGNALED(status));
+  } catch (const std::exception& error) {
+    spdlog::warn("nothing was tuned: {}", printable(error.what()));
   }
+  try {
+    if (arguments.json) {
+      fmt::print(stderr, "{}\n", dump_json(outcomes));
+    } else if (!outcomes.empty()) {
+      print_outcomes(outcomes);
+    }
+  } catch (const std::system_error&) {
+    // Standard error is closed or full, and the status is still the app's.
+  }
+  recording.reset();
   end_like(status);
 }
 

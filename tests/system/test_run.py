@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from conftest import BUILD, eventually
 
 APPS = Path(__file__).parent / "apps"
@@ -17,6 +18,11 @@ def interposed(ndtune, *command, status=0, options=()):
     done = ndtune.run("run", "--json", "--budget", "2s", *options, "--", *command, status=status)
     *errors, table = done.stderr.splitlines()
     return done.stdout, errors, json.loads(table)
+
+
+def repeats(**settings):
+    """The command of apps/repeats.py."""
+    return sys.executable, APPS / "repeats.py", json.dumps(settings)
 
 
 def state_bytes(ndtune):
@@ -91,6 +97,43 @@ def test_a_buffer_that_the_host_may_not_read_is_recorded(ndtune):
 def test_an_app_that_opens_the_loader_itself_is_seen(ndtune):
     _, _, table = interposed(ndtune, sys.executable, APPS / "opens_loader.py")
     assert [(row["kernel"], row["launches"]) for row in table] == [("looked_up", 3)]
+
+
+def test_the_layer_starts_as_the_khronos_loader_starts_it(ndtune):
+    output, _, table = interposed(ndtune, sys.executable, APPS / "new_loader.py")
+    assert output.split() == ["0", "0", "0"]
+    assert [(row["kernel"], row["launches"]) for row in table] == [("layered", 1)]
+
+
+def test_an_app_whose_runtime_has_no_dispatch_tables_runs_unharmed(ndtune):
+    runtime, app = ndtune.folder / "libruntime.so", ndtune.folder / "app"
+    ndtune.call("cc", "-DRUNTIME", "-shared", "-fPIC", APPS / "without_icd.c", "-o", runtime)
+    ndtune.call("cc", APPS / "without_icd.c", runtime, "-o", app)
+    output, errors, table = interposed(ndtune, app)
+    assert (output, table) == ("made k\nlaunched 64\n", [])
+    assert "without ICD support" in errors[0]
+
+
+@pytest.mark.parametrize("case", ["out_of_order", "cancelled"])
+def test_launches_that_wait_for_the_host_get_no_commands_around_them(ndtune, case):
+    app = (sys.executable, APPS / "events.py", case)
+    output, _, table = interposed(ndtune, *app)
+    assert output == ndtune.call(*app).stdout
+    assert "user event" in table[0]["left_alone"]
+
+
+def test_a_launch_is_not_over_for_the_app_until_its_output_is_read(ndtune):
+    app = (sys.executable, APPS / "events.py", "reused")
+    output, _, table = interposed(ndtune, *app)
+    assert output == ndtune.call(*app).stdout
+    assert ndtune.sql("SELECT result ->> 'verdict' FROM best") == [("verified",)], table
+
+
+def test_signals_that_the_app_would_have_ignored_stay_ignored(ndtune):
+    app = ("grep", "SigIgn", "/proc/self/status")
+    for traps in ("", "trap '' PIPE XFSZ;"):
+        ndtune.launcher = ["sh", "-c", traps + 'exec "$@"', "sh"]
+        assert interposed(ndtune, *app)[0] == ndtune.call(*ndtune.launcher, *app).stdout
 
 
 def test_the_apps_end_is_its_own(ndtune):

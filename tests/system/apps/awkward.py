@@ -52,7 +52,7 @@ def launch(kernel, source, target, add, on=queue, **options):
     return cl.enqueue_nd_range_kernel(on, kernel, [N], None, **options)
 
 
-# The first launch, which is the one recorded, waits for something that only the host can do.
+# The first launch waits for something that only the host can do.
 a, b = buffer(), buffer()
 gate = cl.UserEvent(context)
 event = launch(blend, a, b, 1, wait_for=[gate])

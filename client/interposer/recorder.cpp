@@ -1,4 +1,4 @@
-#include "client/interposer/capture.h"
+#include "client/interposer/recorder.h"
 
 #include <fmt/format.h>
 
@@ -6,22 +6,20 @@
 #include <cmath>
 #include <numeric>
 
-#include "client/interposer/mapped_file.h"
-#include "client/recording/run_folder.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/npy.h"
+#include "client/interposer/run.h"
 #include "tuner/spec/scalar.h"
 
 namespace ndtune::interposer {
 namespace {
 
-std::atomic<std::size_t> captured_bytes{0};
+/// Of a launch's buffers together, so that two launches with their outputs fit one manifest. One
+/// that is longer than its share is tuned on its start, repeated.
+constexpr std::size_t kMostBytesPerLaunch = std::size_t{63} << 20;
+/// The first, and the latest others.
+constexpr std::uint64_t kLaunchesKept = 3;
+constexpr std::size_t kPage = 4096;
 
-struct Parameter {
-  std::string name;
-  std::optional<ElementType> type;  ///< empty for a typedef or a struct
-  bool is_buffer = false;
-};
+using Parameter = Recorder::Parameter;
 
 /// Only a program that was built for it is sure to tell its parameters.
 std::vector<Parameter> parameters_of(cl_program inspected, const std::string& entry,
@@ -76,17 +74,6 @@ Json scalar_entry(const Parameter& parameter, const Argument& argument) {
   return {{"name", parameter.name}, {"type", type.name()}, {"value", components}};
 }
 
-struct Copy {
-  std::size_t position;
-  cl_mem buffer;
-  ElementType type;
-  std::size_t elements;
-  std::size_t kept = elements;
-
-  [[nodiscard]] std::size_t element_bytes() const { return static_cast<std::size_t>(type.bytes()); }
-  [[nodiscard]] std::string file() const { return fmt::format("{}.npy", position); }
-};
-
 Copy copy_of(std::size_t position, const Parameter& parameter, cl_mem buffer) {
   const auto query = driver(buffer).clGetMemObjectInfo;
   if (info<cl_mem_object_type>(query, buffer, cl_mem_info{CL_MEM_TYPE}) != CL_MEM_OBJECT_BUFFER)
@@ -98,67 +85,33 @@ Copy copy_of(std::size_t position, const Parameter& parameter, cl_mem buffer) {
   return {position, buffer, type, bytes / static_cast<std::size_t>(type.scalar_bytes)};
 }
 
-/// Short buffers are kept whole, and the long ones share what is left.
-void share_out(std::vector<Copy>& copies) {
-  constexpr std::size_t kPage = 4096;
+/// Short buffers are kept whole, and the long ones share what is left. Returns the bytes kept.
+std::size_t share_out(std::vector<Copy>& copies) {
   std::ranges::sort(copies, {}, [](const Copy& c) { return c.elements * c.element_bytes(); });
-  std::size_t left = kMostBytesPerCapture;
+  std::size_t left = kMostBytesPerLaunch;
   for (std::size_t waiting = copies.size(); Copy & copy : copies) {
     // Three times a power of two, so that repeats keep structs of such lengths in step.
     const std::size_t share = left / waiting-- / (3 * kPage) * (3 * kPage);
     copy.kept = std::min(copy.elements, share / copy.element_bytes());
     left -= copy.kept * copy.element_bytes();
   }
-  captured_bytes += kMostBytesPerCapture - left;
-  if (captured_bytes > kMostBytesPerProcess)
-    throw LeftAlone("this run has recorded all that it may; the next run will record it");
+  return kMostBytesPerLaunch - left;
 }
 
-void enqueue_reads(const LaunchCall& call, const std::vector<Copy>& copies,
-                   const std::filesystem::path& folder) {
-  const cl_icd_dispatch& calls = driver(call.queue);
-  // Barriers keep the order in an out-of-order queue too.
-  const auto barrier = [&](cl_uint count, const cl_event* list) {
-    require(calls.clEnqueueBarrierWithWaitList(call.queue, count, list, nullptr), "a barrier");
-  };
-  const auto read = [&](cl_mem buffer, std::span<char> into) {
-    require(calls.clEnqueueReadBuffer(call.queue, buffer, CL_FALSE, 0, into.size(), into.data(), 0,
-                                      nullptr, nullptr),
-            "reading its buffers");
-  };
-  const auto new_buffer = [&](cl_mem_flags flags, std::size_t bytes, void* contents) {
-    auto* const context = info<cl_context>(calls.clGetCommandQueueInfo, call.queue,
-                                           cl_command_queue_info{CL_QUEUE_CONTEXT});
-    cl_int status = CL_SUCCESS;
-    cl_mem buffer = calls.clCreateBuffer(context, flags, bytes, contents, &status);
-    require(status, "making a buffer");
-    return buffer;
-  };
-  barrier(call.wait_count, call.wait_list);
-  for (const Copy& copy : copies) {
-    const std::string header = npy_header(copy.type, copy.kept);
-    const std::span<char> file =
-        map_new_file(folder / copy.file(), header.size() + copy.kept * copy.element_bytes());
-    std::ranges::copy(header, file.begin());
-    const std::span<char> data = file.subspan(header.size());
-    const auto flags =
-        info<cl_mem_flags>(calls.clGetMemObjectInfo, copy.buffer, cl_mem_info{CL_MEM_FLAGS});
-    if ((flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY)) == 0) {
-      read(copy.buffer, data);
-      continue;
-    }
-    const Held<cl_mem> readable(new_buffer(CL_MEM_READ_WRITE, data.size(), nullptr));
-    require(calls.clEnqueueCopyBuffer(call.queue, copy.buffer, readable.get(), 0, 0, data.size(), 0,
-                                      nullptr, nullptr),
-            "copying its buffers");
-    barrier(0, nullptr);
-    read(readable.get(), data);
+/// Sets room aside for all the launches that a site keeps, so that a first is never left without
+/// a second.
+bool reserve(Tally& tally, std::size_t bytes_per_launch) {
+  RunCounters& counters = this_run()->counters;
+  const auto needed = static_cast<std::int64_t>(kLaunchesKept * bytes_per_launch);
+  const std::int64_t more = needed - static_cast<std::int64_t>(tally.reserved_bytes);
+  if (more <= 0) return true;
+  if ((counters.room -= more) >= 0) {
+    tally.reserved_bytes += static_cast<std::uint64_t>(more);
+    return true;
   }
-  barrier(0, nullptr);
-
-  char one = 1;
-  const Held<cl_mem> flag(new_buffer(CL_MEM_COPY_HOST_PTR, 1, &one));
-  read(flag.get(), map_new_file(folder / kCompleteFile, 1));
+  counters.room += more;
+  if (needed > counters.most_bytes) counters.write_error = ENOSPC;
+  return false;
 }
 
 /// Everything but the arguments.
@@ -197,46 +150,52 @@ Json manifest_for(const LaunchCall& call, const Geometry& geometry, const Build&
 
 }  // namespace
 
-void capture(const LaunchCall& call, const Geometry& geometry, const KernelState& kernel,
-             const std::string& name, const std::filesystem::path& folder) {
-  Build& build = *kernel.build;
-  const auto entry = info<std::string>(driver(call.kernel).clGetKernelInfo, call.kernel,
-                                       cl_kernel_info{CL_KERNEL_FUNCTION_NAME});
-  const std::vector<Parameter> parameters = parameters_of(
-      build.beside(geometry.device, build.source, build.options + " -cl-kernel-arg-info"), entry,
-      kernel.arguments.size());
+Recorder::Recorder(const LaunchCall& call, const Geometry& geometry, const KernelState& kernel,
+                   const std::string& name, const std::string& entry)
+    : parameters_(
+          parameters_of(kernel.build->beside(geometry.device, kernel.build->source,
+                                             kernel.build->options + " -cl-kernel-arg-info"),
+                        entry, kernel.arguments.size())),
+      manifest_(manifest_for(call, geometry, *kernel.build, name, entry)),
+      folder_(this_run()->folder.capture(name)) {}
 
+std::shared_ptr<Snapshot> Recorder::plan(const KernelState& kernel, Tally& tally) const {
+  if (!kernel.arguments_known())
+    throw LeftAlone("it uses shared virtual memory, or an argument is not set");
   std::vector<std::size_t> buffers;
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i].is_buffer) buffers.push_back(i);
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    if (parameters_[i].is_buffer) buffers.push_back(i);
   }
-  std::vector<std::size_t> firsts(parameters.size());
+  std::vector<std::size_t> firsts(parameters_.size());
   std::iota(firsts.begin(), firsts.end(), 0);
   std::vector<Copy> copies;
   for (auto position = buffers.begin();
        const std::size_t first : first_uses(kernel.arguments, buffers)) {
     if (first == *position)
-      copies.push_back(copy_of(first, parameters[first], kernel.arguments[first].buffer()));
+      copies.push_back(copy_of(first, parameters_[first], kernel.arguments[first].buffer()));
     firsts[*position++] = first;
   }
   if (copies.empty()) throw LeftAlone("it has no buffer");
-  share_out(copies);
+  const std::size_t bytes = share_out(copies);
 
-  Json manifest = manifest_for(call, geometry, build, name, entry);
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    manifest["stages"][0]["args"].push_back(parameters[firsts[i]].name);
+  Json manifest = manifest_;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    manifest["stages"][0]["args"].push_back(parameters_[firsts[i]].name);
     const auto copy = std::ranges::find(copies, i, &Copy::position);
-    if (!parameters[i].is_buffer) {
-      manifest["args"].push_back(scalar_entry(parameters[i], kernel.arguments[i]));
+    if (!parameters_[i].is_buffer) {
+      manifest["args"].push_back(scalar_entry(parameters_[i], kernel.arguments[i]));
     } else if (copy != copies.end()) {
-      manifest["args"].push_back({{"name", parameters[i].name},
-                                  {"type", copy->type.name()},
-                                  {"count", copy->elements},
-                                  {"fill", {{"file", copy->file()}, {"repeat", true}}}});
+      manifest["args"].push_back(
+          {{"name", parameters_[i].name}, {"type", copy->type.name()}, {"count", copy->elements}});
     }
   }
-  replace_file(folder / "kernel.json", dump_json(manifest));
-  enqueue_reads(call, copies, folder);
+  // Each file may also take up a block for its last bytes.
+  const std::size_t overhead = dump_json(manifest).size() + (copies.size() + 1) * 2 * kPage;
+  if (!reserve(tally, 2 * bytes + overhead)) return nullptr;
+  const std::uint64_t number = tally.recordings++;
+  return std::make_shared<Snapshot>(
+      std::move(manifest), std::move(copies), folder_ / std::to_string(number),
+      number < kLaunchesKept ? "" : folder_ / std::to_string(number + 1 - kLaunchesKept));
 }
 
 }  // namespace ndtune::interposer

@@ -1,0 +1,36 @@
+#include "server/store/capture_rows.h"
+
+#include "server/store/kernel_rows.h"
+#include "tests/support/helpers.h"
+
+namespace ndtune::testing {
+namespace {
+
+TEST(CapturedData, OfTheOldestRecordingsMakesRoom) {
+  const TemporaryFolder folder;
+  Database database(folder / "ndtune.db");
+  database.write([](Sql& sql) {
+    const auto save = [&](const char* version, bool captured, bool with_output) {
+      KernelPackage package = a_package();
+      package.kernel.version = version;
+      package.kernel.document["captured"] = captured;
+      if (with_output) package.kernel.document["args"][0]["expect"] = "b.npy";
+      package.data = {{"a.npy", std::string(60, 'a')}, {"b.npy", std::string(40, 'b')}};
+      save_version(sql, package);
+    };
+    const auto left_by = [&](std::int64_t limit) {
+      trim_captured_data(sql, limit);
+      return sql.execAndGet("SELECT group_concat(DISTINCT version) FROM kernel_files").getString();
+    };
+    save("a user's", false, true);
+    save("an old release's", true, false);
+    for (const char* version : {"z", "y", "x"}) save(version, true, true);
+    EXPECT_EQ(left_by(300), "a user's,an old release's,x,y,z");
+    EXPECT_EQ(left_by(299), "a user's,an old release's,x,y");
+    EXPECT_EQ(left_by(0), "a user's,an old release's");
+    EXPECT_EQ(sql.execAndGet("SELECT count(*) FROM kernel_versions").getInt(), 5);
+  });
+}
+
+}  // namespace
+}  // namespace ndtune::testing
