@@ -32,7 +32,7 @@ kernel void advance(global int* data, int launch) {
   const int x = data[gx];
   uint noise = x;
   for (int j = 0; j < (REWRITTEN ? 0 : 2000); ++j) noise = noise * noise | 1;
-  data[gx] = (%s) + (!REWRITTEN && noise == -2 - 2 * launch);
+  data[gx] = (%s) + (!REWRITTEN && noise == -2 - launch);
 }
 """
 
