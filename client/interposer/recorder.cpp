@@ -105,7 +105,7 @@ bool reserve(Tally& tally, std::size_t bytes_per_launch) {
   const auto needed = static_cast<std::int64_t>(kLaunchesKept * bytes_per_launch);
   const std::int64_t more = needed - static_cast<std::int64_t>(tally.reserved_bytes);
   if (more <= 0) return true;
-  if ((counters.room -= more) >= 0) {
+  if (counters.room.fetch_sub(more) >= more) {
     tally.reserved_bytes += static_cast<std::uint64_t>(more);
     return true;
   }

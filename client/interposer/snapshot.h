@@ -11,10 +11,10 @@ namespace ndtune::interposer {
 
 /// The part of one buffer that is recorded.
 struct Copy {
-  std::size_t position;
-  cl_mem buffer;
+  std::size_t position = 0;
+  cl_mem buffer = nullptr;
   ElementType type;
-  std::size_t elements;
+  std::size_t elements = 0;
   std::size_t kept = elements;
 
   [[nodiscard]] std::size_t element_bytes() const { return static_cast<std::size_t>(type.bytes()); }

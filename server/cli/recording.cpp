@@ -1,5 +1,7 @@
 #include "server/cli/recording.h"
 
+#include <fmt/format.h>
+
 #include <unistd.h>
 
 #include <algorithm>
