@@ -72,15 +72,19 @@ void store(Session& session, const fs::path& state, const KernelPackage& package
   register_package(session, package);
 }
 
-/// Returns why there is no result, or nothing if there is one.
+/// Returns why it has no result afterwards, or nothing if it has one.
 std::string run_job(Session& session, const Recording& recording, const Recorded& site,
-                    const std::string& budget) {
+                    const std::string& budget, Json& captures) {
   Json jobs = Json::array({start_job(
       session, {{"kernel", site.name}, {"device", site.device.id}, {"budget", budget}})});
   follow(session, jobs);
+  captures = session.call({"GET", "/captures"});
+  const auto table = site.table_in(captures);
+  if (table && is_current(*table)) return "";
   if (jobs[0].at("state") == "cancelled") return "its job was cancelled";
-  if (jobs[0].at("state") != "failed") return "";
+  const auto result = table ? table->find(site.global) : nullptr;
   std::string message = jobs[0].at("message");
+  if (message.empty() && result != nullptr) message = result->warning;
   std::ranges::replace(message, '\n', ' ');
   // A job that did not get through its size has found fault with the host. One that did may still
   // have met an accident, so it only counts.
@@ -111,7 +115,7 @@ void tune_claimed(const Arguments& arguments, const Recording& recording,
     }
     try {
       store(session, state, package_of(recording.folder, *site));
-      site->left_alone = run_job(session, recording, *site, budget);
+      site->left_alone = run_job(session, recording, *site, budget, captures);
     } catch (const Stopped&) {
       throw;
     } catch (const Unwritable&) {
@@ -119,7 +123,6 @@ void tune_claimed(const Arguments& arguments, const Recording& recording,
     } catch (const std::runtime_error& error) {
       site->left_alone = error.what();  // such as a device that only the app's own loader knows
     }
-    captures = session.call({"GET", "/captures"});
   }
 }
 
