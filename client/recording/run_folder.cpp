@@ -19,7 +19,8 @@ std::string RunFolder::repeated_failure(const std::string& name) const {
 
 bool is_current(const ResultTable& table) {
   const auto result = table.find(table.kernel().manifest.sizes.front());
-  return result != nullptr && result->driver == table.device().driver &&
+  return result != nullptr && result->driver == table.device().driver && result->timed &&
+         !table.needs_check(*result) &&
          (result->rewritten.code_hash == table.kernel().rewriting.hash ||
           result->verdict != Result::Verdict::verified);
 }

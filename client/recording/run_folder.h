@@ -44,7 +44,8 @@ struct RunFolder {
 
 inline constexpr const char* kLaunchManifest = "kernel.json";
 
-/// Whether a captured kernel has been tuned under the device's present driver.
+/// Whether a captured kernel has been tuned under the device's present driver, and by times that
+/// could rank its launches.
 bool is_current(const ResultTable& table);
 
 /// The launch that replaces the app's own, if one is verified and clearly faster.

@@ -79,6 +79,8 @@ Json outcome_of(const Recorded& site, const ResultTable* table) {
     json["settings"] = write_config(change->config, table->kernel().manifest);
   } else if (result == nullptr || !is_current(*table)) {
     json["left_alone"] = "it has not been tuned";
+  } else if (result->verdict == Result::Verdict::broken) {
+    json["left_alone"] = "the tuner cannot reproduce the app's launch: " + result->warning;
   } else {
     const bool verified = result->verdict == Result::Verdict::verified;
     json["left_alone"] = verified ? "no other launch is clearly faster" : result->warning;

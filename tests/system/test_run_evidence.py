@@ -44,6 +44,7 @@ def test_a_kernel_is_left_alone_unless_the_tuner_gets_the_apps_own_output(ndtune
     for _ in range(2):
         _, _, (row,) = interposed(ndtune, *app)
         assert (row["changed"], row["settings"]) == (0, None)
+        assert "cannot reproduce the app's launch" in row["left_alone"]
     assert len(ndtune.sql("SELECT * FROM jobs")) == 1
 
 
