@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "client/interposer/run.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/source.h"
 
@@ -13,9 +14,8 @@ Build::Build(cl_program program, const char* own_options) {
   try {
     context_ = info<cl_context>(query, program, cl_program_info{CL_PROGRAM_CONTEXT});
     const BuildOptions parsed = BuildOptions::parse(own_options != nullptr ? own_options : "");
-    // Drivers look for includes from the working folder.
-    source = inline_includes(info<std::string>(query, program, cl_program_info{CL_PROGRAM_SOURCE}),
-                             "the app's source", parsed, folder_reader(".", kLargestSource));
+    source = inline_app_includes(
+        info<std::string>(query, program, cl_program_info{CL_PROGRAM_SOURCE}), parsed);
     options = parsed.compiler;
     hash = program_hash(source, options);
   } catch (const std::runtime_error& error) {
@@ -25,6 +25,8 @@ Build::Build(cl_program program, const char* own_options) {
 
 cl_program Build::beside(cl_device_id device, const std::string& text,
                          const std::string& with_options) {
+  // Drivers write files as they build, and SIGXFSZ would end the app.
+  require_file_size(std::size_t{16} << 20);
   const std::scoped_lock lock(mutex_);
   const auto [entry, fresh] = built_.try_emplace({device, program_hash(text, with_options)});
   if (fresh) {
