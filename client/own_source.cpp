@@ -18,9 +18,7 @@ ndtune_source::ndtune_source(const char* own_text, const char* own_options)
       options(own_options != nullptr ? own_options : "") {
   try {
     parsed = ndtune::BuildOptions::parse(options);
-    // Drivers look for includes from the working folder.
-    self_contained = ndtune::inline_includes(text, "the app's source", parsed,
-                                             ndtune::folder_reader(".", ndtune::kLargestSource));
+    self_contained = ndtune::inline_app_includes(text, parsed);
   } catch (const ndtune::InputError&) {
     // Nothing like it was ever tuned.
   }
