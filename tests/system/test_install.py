@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, Daemon, eventually
+from conftest import BUILD, ROOT, Daemon, eventually
 
 
 def output(*command):
@@ -50,7 +50,8 @@ def options(usr):
 
 def test_the_package_names_its_needs_and_holds_no_trace_of_the_build(package, usr):
     depends = output("dpkg-deb", "--field", package, "Depends")
-    assert all(name in depends for name in ("libopencl1", "libsqlite", "libsystemd0", "sysusers"))
+    needs = ("libopencl1", "libsqlite", "libsystemd0", "sysusers", "oclgrind")
+    assert all(name in depends for name in needs)
     files = [path for path in usr.rglob("*") if path.is_file()]
     assert [path for path in files if bytes(BUILD) in path.read_bytes()] == []
     assert output("file", usr / "bin/ndtune").endswith(", stripped\n")
@@ -124,6 +125,58 @@ def test_systemd_accepts_the_unit_and_makes_its_user(installed, usr):
     assert "Creating user 'ndtune'" in made
     for group in re.search("^SupplementaryGroups=(.*)", text, re.M)[1].split():
         assert f"Creating group '{group}'" in made
+
+
+def fake_commands(ndtune, **scripts):
+    """Puts shell scripts first on the PATH. Returns the file to which each adds its call."""
+    folder = ndtune.folder / "bin"
+    folder.mkdir()
+    for name, script in scripts.items():
+        file = folder / name.replace("_", "-")
+        file.write_text(f'#!/bin/sh\necho "{file.name} $*" >>{folder}/calls\n{script}\n')
+        file.chmod(0o755)
+    ndtune.env["PATH"] = f"{folder}:{ndtune.env['PATH']}"
+    return folder / "calls"
+
+
+def test_the_unit_prepares_every_gpu_of_a_headless_host(ndtune):
+    unit = (ROOT / "deploy/ndtune.service").read_text()
+    for key in ("Wants", "After"):
+        modules = re.findall(r"modprobe@(\w+)", re.search(f"^{key}=.*", unit, re.M)[0])
+        assert modules == ["nvidia", "nvidia_uvm", "amdgpu"]
+    assert "DeviceAllow=char-nvidia* rwm" in unit
+
+    for minor in (0, 3):
+        gpu = ndtune.folder / f"driver/nvidia/gpus/0000:0{minor}:00.0"
+        gpu.mkdir(parents=True)
+        (gpu / "information").write_text(f"Model: \t\t H100\nDevice Minor: \t {minor}\n")
+    calls = fake_commands(ndtune, nvidia_modprobe="", udevadm="")
+    for command in re.findall(r"^ExecStartPre=-\+(.*)", unit, re.M):
+        ndtune.call(*shlex.split(command.replace("$$", "$").replace("/proc", str(ndtune.folder))))
+    made = calls.read_text().splitlines()
+    assert made[:2] == ["nvidia-modprobe -c 255 -c 0 -c 3", "nvidia-modprobe -c 0 -u"]
+
+
+def test_installing_packages_starts_no_service_and_disables_only_new_ones(ndtune):
+    done = ndtune.folder / "installed"
+    calls = fake_commands(
+        ndtune,
+        sudo='exec "$@"',
+        # As a package's own script does, with the PATH that apt gives it.
+        apt_get=f"""for word; do case $word in DPkg::Path=*) path=${{word#*=}};; esac; done
+            [ "$1" = update ] || {{ : >{done}; PATH=${{path%%:*}}:$PATH
+            invoke-rc.d new start; deb-systemd-invoke start new.service; }}""",
+        dpkg_query=f"""case $* in
+            -L*) shift; for name; do echo /etc/init.d/$name /lib/systemd/system/$name.service |
+                tr ' ' '\\n'; done;;
+            *Package*) echo installed old; [ ! -e {done} ] || echo installed new;;
+            esac""",
+        systemctl='[ "$1" != is-enabled ] || echo enabled',
+        **{"update_rc.d": "", "invoke_rc.d": "", "deb_systemd_invoke": ""},
+    )
+    ndtune.call(ROOT / "scripts/install-packages", "lint")
+    changes = re.findall(r"^(?!sudo).*(?:start|disable).*", calls.read_text(), re.M)
+    assert changes == ["update-rc.d new disable", "systemctl --quiet disable new.service"]
 
 
 def test_the_man_page_has_every_command_and_option(installed, usr, options):
