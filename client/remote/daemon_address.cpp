@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "client/remote/network_folder.h"
 #include "tuner/spec/text.h"
 
 namespace ndtune {
@@ -55,9 +56,14 @@ std::filesystem::path xdg_folder(const char* variable, const char* under_home) {
   return home.empty() ? home : home / under_home / "ndtune";
 }
 
+std::filesystem::path host_state_folder(const std::filesystem::path& shared) {
+  return shared / "hosts" / host_name();
+}
+
 std::filesystem::path default_state_folder() {
-  const std::filesystem::path chosen = environment("NDTUNE_STATE");
-  return chosen.empty() ? xdg_folder("XDG_STATE_HOME", ".local/state") : chosen;
+  if (std::string chosen = environment("NDTUNE_STATE"); !chosen.empty()) return chosen;
+  const std::filesystem::path home = xdg_folder("XDG_STATE_HOME", ".local/state");
+  return !home.empty() && is_on_network(home) ? host_state_folder(home) : home;
 }
 
 std::optional<DaemonAddress> find_daemon(const std::filesystem::path& state) {
@@ -67,8 +73,11 @@ std::optional<DaemonAddress> find_daemon(const std::filesystem::path& state) {
   lock.l_type = F_RDLCK;
   const bool held = fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
   close(file);
-  std::string url = held ? first_word(lock_file(state)) : "";
-  if (url.empty()) return std::nullopt;
+  std::string url;
+  std::string host;
+  if (held) std::ifstream(lock_file(state)) >> url >> host;
+  // Here, the address of another host's daemon may be that of any program.
+  if (url.empty() || (!host.empty() && host != host_name())) return std::nullopt;
   return DaemonAddress{std::move(url), first_word(token_file(state))};
 }
 

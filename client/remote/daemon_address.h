@@ -34,10 +34,14 @@ std::string environment(const char* name);
 
 /// `$variable/ndtune`, else `$HOME/under_home/ndtune`, else empty.
 std::filesystem::path xdg_folder(const char* variable, const char* under_home);
-/// `$NDTUNE_STATE`, else `$XDG_STATE_HOME/ndtune`.
+/// This host's own part of a state folder that many hosts see.
+std::filesystem::path host_state_folder(const std::filesystem::path& shared);
+/// `$NDTUNE_STATE`, else `$XDG_STATE_HOME/ndtune`, or this host's part of that if it is on a
+/// network file system.
 std::filesystem::path default_state_folder();
 
-/// The file whose lock owns a state folder. A daemon writes its URL there.
+/// The file whose lock owns a state folder. A daemon writes its URL there, followed by its
+/// host's name if others may see the folder.
 inline std::filesystem::path lock_file(const std::filesystem::path& state) {
   return state / "lock";
 }

@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 #include <sys/stat.h>
 
+#include "client/remote/network_folder.h"
 #include "embedded/migrations.h"
 
 namespace ndtune {
@@ -23,8 +24,10 @@ std::unique_ptr<Sql> open_to_read(const std::filesystem::path& file) {
     return sql;
   } catch (const SQLite::Exception&) {
     // With an empty log or none, the file alone is whole.
-    std::error_code missing;
-    if (std::filesystem::file_size(file.string() + "-wal", missing) > 0 && !missing) throw;
+    for (const char* log : {"-wal", "-journal"}) {
+      std::error_code missing;
+      if (std::filesystem::file_size(file.string() + log, missing) > 0 && !missing) throw;
+    }
   }
   std::string uri = "file:";
   for (const unsigned char c : file.string()) uri += c == '/' ? "/" : fmt::format("%{:02X}", c);
@@ -97,13 +100,16 @@ void Database::migrate() {
   const auto& migrations = embedded::migrations();
   std::size_t found = 0;
   transact(*writer_, "BEGIN", [&](Sql& sql) { found = format_of(sql, file_); });
+  // A restored backup comes with a rollback journal. That is also the right one on a network file
+  // system, where the log's shared memory does not work.
+  const char* journal =
+      is_on_network(file_) ? "PRAGMA journal_mode = DELETE" : "PRAGMA journal_mode = WAL";
+  // Two processes that switch a file at once are not made to wait for each other.
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(kBusyMs);
+  while (writer_->tryExec(journal) == SQLITE_BUSY && std::chrono::steady_clock::now() < give_up)
+    sqlite3_sleep(10);
   if (found == migrations.size()) return;
 
-  // Two processes that switch a new file at once are not made to wait for each other.
-  for (int waited = 0;
-       writer_->tryExec("PRAGMA journal_mode = WAL") == SQLITE_BUSY && waited < kBusyMs;) {
-    waited += sqlite3_sleep(10);
-  }
   write([&](Sql& sql) {
     for (std::size_t next = format_of(sql, file_); next < migrations.size(); ++next) {
       sql.exec(std::string(migrations[next].content));

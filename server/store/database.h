@@ -28,8 +28,8 @@ class Unwritable : public std::runtime_error {
 };
 
 /// The SQLite file, migrated to the current schema. One that cannot be written can still be read.
-/// Thread-safe; a read never waits for a write. Failures throw Unwritable or std::runtime_error,
-/// naming the file, and change nothing.
+/// Thread-safe; on a local disk, a read never waits for a write. Failures throw Unwritable or
+/// std::runtime_error, naming the file, and change nothing.
 class Database {
  public:
   explicit Database(const std::filesystem::path& file);

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "client/remote/daemon_address.h"
+#include "client/remote/network_folder.h"
+#include "server/store/shared_state.h"
 #include "tuner/spec/bytes.h"
 #include "tuner/spec/error.h"
 
@@ -35,6 +37,7 @@ fs::path make_state_folder(const fs::path& state) {
   if (state.empty()) fail("there is no home folder to keep the state in; pass --state DIR");
   fs::path folder = fs::absolute(state).lexically_normal();
   if (!folder.has_filename()) folder = folder.parent_path();
+  inherit_shared_state(folder);
   std::error_code ignored;  // mkdir reports the cause
   fs::create_directories(folder.parent_path(), ignored);
   if (mkdir(folder.c_str(), S_IRWXU) != 0 && !fs::is_directory(folder, ignored)) {
@@ -53,11 +56,12 @@ std::optional<StateLock> StateLock::acquire(const fs::path& state) {
     throw_errno("cannot lock the state folder " + state.string());
   }
   if (ftruncate(file.get(), 0) != 0) throw_errno("cannot write " + lock_file(state).string());
-  return StateLock(std::move(file));
+  return StateLock(std::move(file), is_on_network(state));
 }
 
 void StateLock::announce(const std::string& url) const {
-  if (pwrite(file_.get(), url.data(), url.size(), 0) != std::ssize(url))
+  const std::string text = shared_ ? url + " " + host_name() : url;
+  if (pwrite(file_.get(), text.data(), text.size(), 0) != std::ssize(text))
     throw_errno("cannot write the state's lock file");
 }
 

@@ -25,8 +25,9 @@ class StateLock {
   void announce(const std::string& url) const;
 
  private:
-  explicit StateLock(Descriptor file) : file_(std::move(file)) {}
+  StateLock(Descriptor file, bool shared) : file_(std::move(file)), shared_(shared) {}
   Descriptor file_;
+  bool shared_;  ///< other hosts may see the folder
 };
 
 /// Makes the write token at first need. Call with the StateLock held.
