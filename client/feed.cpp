@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tuner/spec/bytes.h"
+#include "tuner/spec/device_model.h"
 #include "tuner/spec/export.h"
 
 namespace ndtune::client {
@@ -71,17 +72,18 @@ DaemonAddress Feed::address() const {
   return address;
 }
 
-std::filesystem::path Feed::cache_file(const Topic& topic) const {
+std::filesystem::path Feed::cache_file(const Topic& topic, const std::string& device) const {
   const std::string daemon = options_.url.empty() ? options_.state.string() : options_.url;
   return options_.cache /
-         (sha256(fmt::format("{}\n{}\n{}", daemon, topic.device.id, topic.name)).substr(0, 32) +
-          ".json");
+         (sha256(fmt::format("{}\n{}\n{}", daemon, device, topic.name)).substr(0, 32) + ".json");
 }
 
 void Feed::read_cache(const Topic& topic, Knowledge& knowledge) const {
   try {
-    if (!options_.cache.empty())
-      knowledge.table = read_table(read_file(cache_file(topic), kLargestReply), topic);
+    if (options_.cache.empty()) return;
+    std::filesystem::path file = cache_file(topic, topic.device.id);
+    if (!std::filesystem::exists(file)) file = cache_file(topic, legacy_id(topic.device));
+    knowledge.table = read_table(read_file(file, kLargestReply), topic);
     knowledge.origin = NDTUNE_FROM_CACHE;
   } catch (const std::exception&) {
     // It is only a cache.
@@ -92,7 +94,7 @@ void Feed::write_cache(const Topic& topic, const std::string& body) const {
   if (options_.cache.empty()) return;
   try {
     std::filesystem::create_directories(options_.cache);
-    replace_file(cache_file(topic), body);
+    replace_file(cache_file(topic, topic.device.id), body);
   } catch (const std::exception&) {
     // It is only a cache.
   }
@@ -154,11 +156,17 @@ void Feed::fetch(const Topic& topic, State& state, const std::stop_token& stop) 
   Knowledge next;
   Response response;
   try {
-    response =
-        send({.method = "GET",
-              .path = "/results",
-              .query = {{"kernel", topic.name}, {"device", topic.device.id}, {"wanted", wanted}},
-              .if_none_match = state.etag});
+    const auto ask = [&](const std::string& device) {
+      return send({.method = "GET",
+                   .path = "/results",
+                   .query = {{"kernel", topic.name}, {"device", device}, {"wanted", wanted}},
+                   .if_none_match = state.etag});
+    };
+    response = ask(topic.device.id);
+    // An older daemon knows no other id, and neither does one with only an older one's results.
+    if (const std::string older = legacy_id(topic.device);
+        response.status == 404 && older != topic.device.id)
+      response = ask(older);
     if (response.status == 200) next.table = read_table(response.body, topic);
     if (next.table) hooks_.preparing(topic, previous.get(), *next.table, stop);
     next.trouble = response.status == 404 ? "the daemon does not know this kernel or device"

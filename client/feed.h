@@ -65,7 +65,8 @@ class Feed {
   static std::string take_wanted_sizes(State& state);
   Response send(const Request& request);
   [[nodiscard]] DaemonAddress address() const;
-  [[nodiscard]] std::filesystem::path cache_file(const Topic& topic) const;
+  [[nodiscard]] std::filesystem::path cache_file(const Topic& topic,
+                                                 const std::string& device) const;
   void read_cache(const Topic& topic, Knowledge& knowledge) const;
   void write_cache(const Topic& topic, const std::string& body) const;
 

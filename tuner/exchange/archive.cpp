@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tuner/spec/bytes.h"
+#include "tuner/spec/device_model.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/export.h"
 #include "tuner/spec/launch.h"
@@ -46,16 +47,6 @@ KernelPackage read_described(const Field& field) {
   return whole;
 }
 
-Device find_device(const Field& head, const std::string& id, const Field& user) {
-  for (const Field& field : head["devices"].items()) {
-    if (field["id"].text() != id) continue;
-    Device device = read_device(field);
-    if (device_id(device) != id) field.reject("the id is not that of this model");
-    return device;
-  }
-  user.reject(R"("devices" does not list this device)");
-}
-
 Record read_record(const Field& field, const Device& device, const Manifest& manifest) {
   Record record{device, read_result(field, manifest)};
   if (const auto trials = field.find("trials")) record.trials = read_trials(*trials, manifest);
@@ -93,6 +84,17 @@ JsonStream archive_stream(const std::string& origin) {
           .needs = {{"kernels", {"format", "format_version", "devices"}}}};
 }
 
+std::optional<Device> listed_device(const Field& head, const std::string& id) {
+  const auto devices = head.find("devices");
+  for (const Field& field : devices ? devices->items() : std::vector<Field>{}) {
+    if (field["id"].text() != id) continue;
+    Device device = read_device(field);
+    if (!known_as(device, id)) field.reject("the id is not that of this model");
+    return device;
+  }
+  return std::nullopt;
+}
+
 Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& known) {
   check_export(head);
   Dossier dossier{read_described(field), field.text_or("origin", "")};
@@ -103,16 +105,18 @@ Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& 
     kernel = *stored;
   }
   for (const auto& [id, results] : field["results"].members()) {
-    const Device device = find_device(head, id, results);
+    const auto device = listed_device(head, id);
+    if (!device) results.reject(R"("devices" does not list this device)");
     for (const Field& result : results.items())
-      dossier.records.push_back(read_record(result, device, kernel.manifest));
+      dossier.records.push_back(read_record(result, *device, kernel.manifest));
   }
   return dossier;
 }
 
+Timestamp latest_credible_date() { return now() + std::chrono::days(1); }
+
 std::string objection_to(const Record& record, const Manifest& manifest) {
-  // It would never be retuned, and nothing would replace it.
-  if (record.result.at > now() + std::chrono::days(1))
+  if (record.result.at > latest_credible_date())
     return format_timestamp(record.result.at) + " is in the future; check the clocks";
   std::vector<Finalist> finalists = record.result.finalists;
   std::ranges::copy(record.result.rewritten.finalists, std::back_inserter(finalists));
@@ -123,6 +127,19 @@ std::string objection_to(const Record& record, const Manifest& manifest) {
     }
   }
   return {};
+}
+
+void drop_illegal_rivals(Record& record, const Manifest& manifest) {
+  const auto illegal = [&](const Finalist& finalist) {
+    return !objection_to(finalist, record, manifest).empty();
+  };
+  for (auto* finalists : {&record.result.finalists, &record.result.rewritten.finalists}) {
+    if (finalists->empty()) continue;
+    finalists->erase(std::remove_if(finalists->begin() + 1, finalists->end(), illegal),
+                     finalists->end());
+  }
+  Rewritten& variants = record.result.rewritten;
+  if (!variants.finalists.empty() && illegal(variants.finalists.front())) variants = {};
 }
 
 void check_records(const Field& field, const Dossier& dossier) {

@@ -43,12 +43,20 @@ using KnownKernels = std::function<std::shared_ptr<const Kernel>(const std::stri
 /// Hands over the elements of `kernels`, `priors` and `schedules`, once `on_piece` is set.
 JsonStream archive_stream(const std::string& origin);
 
+/// The element of a document's `devices` that has this id.
+std::optional<Device> listed_device(const Field& head, const std::string& id);
+
 /// Reads an element of `kernels`. `head` has the format and the devices. A source must be that of
 /// its version, and a kernel that is `known` is trusted over its description.
 Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& known = {});
 
+/// Clocks differ, but a result dated after this was measured under a wrong one.
+Timestamp latest_credible_date();
+
 /// Why a record's result must not be stored, or empty.
 std::string objection_to(const Record& record, const Manifest& manifest);
+/// Removes the finalists, other than the winner, that the device's limits no longer allow.
+void drop_illegal_rivals(Record& record, const Manifest& manifest);
 /// Throws InputError at the first objection.
 void check_records(const Field& field, const Dossier& dossier);
 /// Throws InputError if the package lacks a data file that its manifest names.

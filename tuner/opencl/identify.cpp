@@ -1,5 +1,6 @@
 #include "tuner/opencl/identify.h"
 
+#include <CL/cl_ext.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -20,6 +21,13 @@ T value_of(cl_device_id device, cl_device_info name) {
   // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers, passed by value
   require(clGetDeviceInfo(device, name, sizeof value, static_cast<void*>(&value), nullptr));
   return value;
+}
+
+/// For a query that only some drivers answer.
+template <typename T>
+T value_or_zero(cl_device_id device, cl_device_info name) {
+  T value{};
+  return clGetDeviceInfo(device, name, sizeof value, &value, nullptr) == CL_SUCCESS ? value : T{};
 }
 
 template <typename T>
@@ -43,6 +51,26 @@ const char* type_name(cl_device_type type) {
   return (type & CL_DEVICE_TYPE_GPU) != 0 ? "gpu" : "accelerator";
 }
 
+/// The driver says "OpenCL 1.2", and then what it likes.
+std::string opencl_version(cl_device_id device) {
+  const std::string text = text_of(clGetDeviceInfo, device, CL_DEVICE_VERSION);
+  const std::vector<std::string_view> words = split(text, ' ');
+  return std::string(words.size() > 1 ? words[1] : "");
+}
+
+/// ROCm names only the chip's instruction set, and gives the group size that it prefers as the
+/// largest.
+void add_amd_attributes(cl_device_id device, Device& described) {
+  const auto board = value_or_zero<std::array<char, 256>>(device, CL_DEVICE_BOARD_NAME_AMD);
+  described.board = trim(std::string_view(board.begin(), std::ranges::find(board, '\0')));
+  // Boards that the host's list of names lacks are all "AMD Radeon Graphics".
+  if (const auto chip = value_or_zero<cl_uint>(device, CL_DEVICE_PCIE_ID_AMD); chip != 0)
+    described.board += fmt::format("{}[{:04x}]", described.board.empty() ? "" : " ", chip);
+  const auto largest = value_or_zero<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD);
+  described.limits.group_size =
+      std::max(described.limits.group_size, static_cast<std::int64_t>(largest));
+}
+
 }  // namespace
 
 Device identify(cl_device_id device) {
@@ -62,11 +90,14 @@ Device identify(cl_device_id device) {
                  .local_bytes = number_of<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
                  .buffer_bytes = number_of<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
                  .memory_bytes = number_of<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
-                 .address_bits = number_of<cl_uint>(device, CL_DEVICE_ADDRESS_BITS)}};
+                 .address_bits = number_of<cl_uint>(device, CL_DEVICE_ADDRESS_BITS)},
+      .opencl = opencl_version(device)};
   for (std::size_t d = 0; d < 3; ++d) {
     result.limits.local_size[d] =
         static_cast<std::int64_t>(std::clamp<std::size_t>(lengths[d], 1, INT32_MAX));
   }
+  if (result.name.starts_with("gfx") || result.platform.starts_with("AMD "))
+    add_amd_attributes(device, result);
   result.id = device_id(result);
   return result;
 }

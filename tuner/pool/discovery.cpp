@@ -81,17 +81,13 @@ Inventory WorkerPool::discover(const std::stop_token& stop) {
   for (auto& probed : probes) {
     Inventory found = probed.get();
     std::ranges::move(found.problems, std::back_inserter(all.problems));
-    for (Instance& instance : found.instances) {
-      // One driver may be listed under two names. A model is driven by the first driver that has
-      // it.
-      if (std::ranges::none_of(all.instances, [&](const Instance& known) {
-            return known.device.id == instance.device.id &&
-                   (known.physical == instance.physical ||
-                    known.driver_library != instance.driver_library);
-          })) {
-        all.instances.push_back(std::move(instance));
-      }
-    }
+    // One driver may be listed under two names. A model is driven by the first driver that has it.
+    std::erase_if(found.instances, [&](const Instance& instance) {
+      return std::ranges::any_of(all.instances, [&](const Instance& known) {
+        return known.device.id == instance.device.id;
+      });
+    });
+    std::ranges::move(found.instances, std::back_inserter(all.instances));
   }
   return all;
 }

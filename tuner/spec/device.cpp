@@ -2,24 +2,10 @@
 
 #include <vector>
 
-#include "tuner/spec/bytes.h"
+#include "tuner/spec/device_model.h"
 #include "tuner/spec/error.h"
 
 namespace ndtune {
-
-std::string device_id(const Device& device) {
-  std::string slug;
-  for (const char c : lowercase(device.name).substr(0, 64) + ' ') {
-    if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9')) {
-      slug += c;
-    } else if (!slug.empty() && slug.back() != '-') {
-      slug += '-';
-    }
-  }
-  return slug + sha256(fmt::format("{}\n{}\n{}\n{}", device.vendor, device.name,
-                                   device.compute_units, device.platform))
-                    .substr(0, 4);
-}
 
 const Device* match_device(std::span<const Device> devices, std::string_view selector) {
   for (const Device& device : devices) {
@@ -49,7 +35,16 @@ const Device* match_device(std::span<const Device> devices, std::string_view sel
   if (const Device* named = only([&](const Device& d) { return lowercase(d.name) == wanted; })) {
     return named;
   }
-  return only([&](const Device& d) { return lowercase(d.name).find(wanted) != std::string::npos; });
+  const auto holds = [&](const std::string& name) {
+    return lowercase(name).find(wanted) != std::string::npos;
+  };
+  if (const Device* part = only([&](const Device& d) { return holds(d.name) || holds(d.board); }))
+    return part;
+  // An id or a full name from before an update.
+  return only([&](const Device& d) {
+    return known_as(d, selector) ||
+           model_name({.name = std::string(selector), .platform = d.platform}) == model_name(d);
+  });
 }
 
 std::string list_devices(std::span<const Device> devices) {
@@ -61,25 +56,35 @@ std::string list_devices(std::span<const Device> devices) {
 
 Json write_device(const Device& device) {
   const DeviceLimits& limits = device.limits;
-  return {{"id", device.id},
-          {"name", device.name},
-          {"type", device.type},
-          {"vendor", device.vendor},
-          {"platform", device.platform},
-          {"compute_units", device.compute_units},
-          {"driver", device.driver},
-          {"limits",
-           {{"group_size", limits.group_size},
-            {"local_size", limits.local_size},
-            {"local_bytes", limits.local_bytes},
-            {"buffer_bytes", limits.buffer_bytes},
-            {"memory_bytes", limits.memory_bytes},
-            {"address_bits", limits.address_bits}}}};
+  Json json = {{"id", device.id},
+               {"name", device.name},
+               {"type", device.type},
+               {"vendor", device.vendor},
+               {"platform", device.platform},
+               {"compute_units", device.compute_units},
+               {"driver", device.driver},
+               {"limits",
+                {{"group_size", limits.group_size},
+                 {"local_size", limits.local_size},
+                 {"local_bytes", limits.local_bytes},
+                 {"buffer_bytes", limits.buffer_bytes},
+                 {"memory_bytes", limits.memory_bytes},
+                 {"address_bits", limits.address_bits}}}};
+  if (!device.opencl.empty()) json["opencl"] = device.opencl;
+  if (!device.board.empty()) json["board"] = device.board;
+  for (const DeviceName& former : device.former_names)
+    json["former_names"].push_back({{"vendor", former.vendor}, {"name", former.name}});
+  return json;
 }
 
 Device read_device(const Field& field) {
   const Field limits = field["limits"];
   const std::vector<Field> local = limits["local_size"].items(3, 3);
+  std::vector<DeviceName> former_names;
+  if (const auto listed = field.find("former_names")) {
+    for (const Field& former : listed->items())
+      former_names.push_back({former["vendor"].text(), former["name"].text()});
+  }
   return {.id = field["id"].text(),
           .vendor = field["vendor"].text(),
           .name = field["name"].text(),
@@ -92,7 +97,10 @@ Device read_device(const Field& field) {
                      .local_bytes = limits["local_bytes"].integer(0),
                      .buffer_bytes = limits["buffer_bytes"].integer(0),
                      .memory_bytes = limits["memory_bytes"].integer(0),
-                     .address_bits = limits["address_bits"].integer(32, 64)}};
+                     .address_bits = limits["address_bits"].integer(32, 64)},
+          .opencl = field.text_or("opencl", ""),
+          .board = field.text_or("board", ""),
+          .former_names = std::move(former_names)};
 }
 
 }  // namespace ndtune

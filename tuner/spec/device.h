@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tuner/spec/json.h"
 
@@ -22,9 +23,17 @@ struct DeviceLimits {
   bool operator==(const DeviceLimits&) const = default;
 };
 
+/// What a driver calls a device.
+struct DeviceName {
+  std::string vendor;
+  std::string name;
+
+  bool operator==(const DeviceName&) const = default;
+};
+
 /// A device model under its current driver. Identical cards are one model.
 struct Device {
-  std::string id;  ///< from `device_id`
+  std::string id;  ///< from `device_id`, unless a state has stored the model under an older one
   std::string vendor;
   std::string name;
   std::string platform;
@@ -32,13 +41,16 @@ struct Device {
   std::string type;  ///< gpu, cpu or accelerator
   std::string driver;
   DeviceLimits limits;
+  std::string opencl = {};  ///< the version that it supports, such as 1.2; empty if unknown
+  std::string board = {};   ///< tells boards with one name apart, where the driver can
+  std::vector<DeviceName> former_names = {};  ///< those that its older ids were made from
 
   [[nodiscard]] bool is_cpu() const { return type == "cpu"; }
   bool operator==(const Device&) const = default;
 };
 
-/// The name as a slug, and a hash of vendor, name, compute units and platform. The driver is no
-/// part of it, so results outlive an update.
+/// A slug, and a hash of vendor, name, board, compute units and platform. Neither the driver nor
+/// the version text in the name is part of it, so results outlive an update.
 std::string device_id(const Device& device);
 
 /// The device that a user's selector means, or null if none fits. Throws InputError if several do.

@@ -2,12 +2,27 @@
 
 #include <set>
 
+#include "tuner/spec/device_model.h"
 #include "tuner/spec/error.h"
 
 namespace ndtune {
 namespace {
 
 constexpr int kFormatVersion = 1;
+
+/// The ids under which a document lists a device's model, the closest fit first. Releases up to 0.2
+/// wrote one for each name that it has had.
+std::vector<std::string> ids_in(const Field& document, const Device& device) {
+  std::vector<Device> listed;
+  for (const Field& field : document["devices"].items()) listed.push_back(read_device(field));
+  const Device* closest = find_model(listed, device);
+  if (closest == nullptr) return {};
+  std::vector<std::string> ids{closest->id};
+  for (const Device& other : listed) {
+    if (&other != closest && device_id(other) == device_id(*closest)) ids.push_back(other.id);
+  }
+  return ids;
+}
 
 }  // namespace
 
@@ -52,9 +67,13 @@ std::shared_ptr<const ResultTable> read_export(const Field& document, const std:
       field.reject("the source is not the one that was tuned");
     }
     std::vector<Result> results;
-    if (const auto tuned = field["results"].find(device.id)) {
-      for (const Field& result : tuned->items())
-        results.push_back(read_result(result, kernel->manifest));
+    std::set<Size> sizes;
+    for (const std::string& id : ids_in(document, device)) {
+      const auto tuned = field["results"].find(id);
+      for (const Field& item : tuned ? tuned->items() : std::vector<Field>{}) {
+        Result result = read_result(item, kernel->manifest);
+        if (sizes.insert(result.size).second) results.push_back(std::move(result));
+      }
     }
     return std::make_shared<const ResultTable>(std::move(kernel), device, std::move(results));
   }
