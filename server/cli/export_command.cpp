@@ -1,8 +1,11 @@
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
+#include "server/cli/display.h"
 #include "server/cli/session.h"
 #include "server/store/kernel_rows.h"
 #include "tuner/exchange/reports.h"
+#include "tuner/spec/device_model.h"
 
 namespace ndtune {
 namespace {
@@ -32,7 +35,7 @@ class ListPrinter {
 class Exporter {
  public:
   explicit Exporter(const Arguments& arguments)
-      : arguments_(arguments), session_(arguments, false) {
+      : arguments_(arguments), session_(arguments, false), device_(arguments.device) {
     for (const Json& device : session_.call({"GET", "/devices"}))
       devices_.push_back(read_device(Field(device, "the reply")));
     std::ranges::sort(devices_, {}, &Device::id);
@@ -50,7 +53,10 @@ class Exporter {
     if (arguments.device.empty()) return;
     const Json chosen =
         session_.call({"GET", "/results", {{"kernel", names_[0]}, {"device", arguments.device}}});
-    devices_ = {read_device(Field(chosen.at("devices").at(0), "the reply"))};
+    const Device device = read_device(Field(chosen.at("devices").at(0), "the reply"));
+    const Device* listed = find_model(devices_, device);
+    devices_ = {listed != nullptr ? *listed : device};
+    device_ = devices_.front().id;
   }
 
   void print_json() {
@@ -84,7 +90,7 @@ class Exporter {
     return {"GET",
             "/results/export",
             {{"kernel", name},
-             {"device", arguments_.device},
+             {"device", device_},
              {"source", flag(is_json)},
              {"data", flag(!arguments_.brief)},
              {"history", flag(is_json && !arguments_.brief)},
@@ -95,6 +101,8 @@ class Exporter {
     do {
       Json page = session_.call(request);
       request.query["after"] = page.value("next", "");
+      for (const Json& note : page.value("left_out", Json::array()))
+        spdlog::warn("left out: {}", printable(note));
       visit(page);
     } while (!request.query["after"].empty());
   }
@@ -152,6 +160,7 @@ class Exporter {
 
   const Arguments& arguments_;
   Session session_;
+  std::string device_;
   std::vector<Device> devices_;
   std::vector<std::string> names_;
 };

@@ -89,8 +89,8 @@ class Reader {
     } else if (member == "priors") {
       add_alone(member, write_prior(read_prior(piece)));
     } else if (member == "schedules") {
-      read_schedule(piece);
-      add_alone(member, piece.json());
+      const auto device = listed_device(Field(head, origin_), read_schedule(piece).device);
+      add_alone(member, piece.json(), device ? std::vector{*device} : std::vector<Device>{});
     } else {
       const Dossier dossier = read_dossier(piece, Field(head, origin_));
       check_records(piece, dossier);
@@ -100,8 +100,8 @@ class Reader {
     }
   }
 
-  void add_alone(const std::string& member, Json element) {
-    Json body = empty_archive();
+  void add_alone(const std::string& member, Json element, const std::vector<Device>& devices = {}) {
+    Json body = empty_archive(devices);
     body[member].push_back(std::move(element));
     bodies.add(body);
   }

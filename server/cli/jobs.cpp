@@ -60,6 +60,15 @@ class Progress {
   Seconds next_line_{2};
 };
 
+/// A request that this process was suspended in may have run out of time, here or in the daemon.
+Json ask_twice(Session& session, const Request& request) {
+  try {
+    return session.call(request);
+  } catch (const Unreachable&) {
+    return session.call(request);
+  }
+}
+
 }  // namespace
 
 void register_package(Session& session, const KernelPackage& package) {
@@ -80,11 +89,11 @@ void follow(Session& session, Json& jobs) {
     waiting = false;
     for (Json& job : jobs) {
       if (!job.at("finished_at").is_null()) continue;
-      job = session.call({"GET", path(job), {{"wait", waiting ? "" : "200ms"}}});
+      job = ask_twice(session, {"GET", path(job), {{"wait", waiting ? "" : "200ms"}}});
       waiting = waiting || job.at("finished_at").is_null();
     }
     if (await_stop_signal(Seconds(0))) {
-      for (const Json& job : jobs) session.send({"DELETE", path(job)});
+      for (const Json& job : jobs) session.send({"DELETE", path(job), {{"withdraw", "1"}}});
       throw Stopped();
     }
     if (waiting) progress.show(jobs);

@@ -13,7 +13,7 @@ void register_package(Session& session, const KernelPackage& package);
 Json start_job(Session& session, const Json& request);
 
 /// Shows progress until all `jobs` have ended, and leaves their last descriptions there. A stop
-/// signal cancels them and throws Stopped.
+/// signal cancels those that nobody else has asked for, and throws Stopped.
 void follow(Session& session, Json& jobs);
 
 }  // namespace ndtune

@@ -70,11 +70,55 @@ StateLock claim(const std::filesystem::path& state, const std::string& url) {
 std::unique_ptr<Service> only_reading(const ServiceOptions& wanted, const std::string& trouble) {
   std::error_code ignored;
   if (!std::filesystem::exists(database_file(wanted.state), ignored)) throw Unwritable(trouble);
-  auto service = std::make_unique<Service>(ServiceOptions{
-      .state = wanted.state, .trouble = trouble + ". Mend that, and restart the daemon"});
-  spdlog::error("{}. Only lookups are answered until that is mended and the daemon restarted",
-                trouble);
+  auto service =
+      std::make_unique<Service>(ServiceOptions{.state = wanted.state, .trouble = trouble});
+  spdlog::error("{}. Only lookups are answered until that is mended", trouble);
   return service;
+}
+
+/// Whether the state has room for what a start writes, and may be written.
+bool seems_writable(const std::filesystem::path& state) {
+  const std::filesystem::path probe = state / "probe";
+  try {
+    replace_file(probe, std::string(std::size_t{1} << 20, '\0'));
+    std::filesystem::remove(probe);
+  } catch (const std::system_error&) {
+    return false;
+  }
+  return access(database_file(state).c_str(), W_OK) == 0;
+}
+
+/// Serves until a stop signal, and then returns true. If it can only read, it returns false once
+/// the state seems writable, which it checks at every `interval`. Then `listen` has its port.
+bool serve(const ServiceOptions& options, const Arguments& arguments, std::string& listen,
+           Seconds interval) {
+  Listener listener(listen);
+  listen = listen.substr(0, listen.rfind(':')) + listener.url().substr(listener.url().rfind(':'));
+  std::optional<StateLock> lock;
+  std::unique_ptr<Service> running;
+  bool only_reads = false;
+  try {
+    lock = claim(options.state, listener.url());
+    running = std::make_unique<Service>(options);
+  } catch (const Unwritable& error) {
+    running = only_reading(options, error.what());
+    only_reads = true;
+  }
+  Service& service = *running;
+  HttpFront front(
+      [&](const Request& request, bool has_token) { return respond(service, request, has_token); },
+      read_token(options.state), host_names(arguments));
+  listener.start([&](int socket) { front.serve(socket); });
+  spdlog::info("serving {} at {}", options.state.string(), listener.url());
+  sd_notify(0, "READY=1");
+  bool stopped = false;
+  do {
+    stopped = await_stop_signal(only_reads ? interval : Seconds(3600));
+  } while (!stopped && !(only_reads && seems_writable(options.state)));
+  spdlog::info(stopped ? "stopping" : "starting again, since the state can be written now");
+  service.close();
+  listener.stop();
+  return stopped;
 }
 
 }  // namespace
@@ -97,28 +141,10 @@ void serve_command(const Arguments& arguments) {
         Schedule{.every = parse_interval(arguments.every), .window = Window(arguments.window)};
   if (arguments.upstream) options.upstream = upstream_options(*arguments.upstream, arguments);
 
-  Listener listener(arguments.listen);
-  std::optional<StateLock> lock;
-  std::unique_ptr<Service> running;
-  try {
-    lock = claim(options.state, listener.url());
-    running = std::make_unique<Service>(options);
-  } catch (const Unwritable& error) {
-    running = only_reading(options, error.what());
-  }
-  Service& service = *running;
-  const std::string token = read_token(options.state);
-  HttpFront front(
-      [&](const Request& request, bool has_token) { return respond(service, request, has_token); },
-      token, host_names(arguments));
-  listener.start([&](int socket) { front.serve(socket); });
-  spdlog::info("serving {} at {}", options.state.string(), listener.url());
-  sd_notify(0, "READY=1");
-  while (!await_stop_signal(Seconds(3600))) {
-  }
-  spdlog::info("stopping");
-  service.close();
-  listener.stop();
+  std::string listen = arguments.listen;
+  // Each new start drops the open connections, so those that fail come ever more seldom.
+  for (Seconds interval{1}; !serve(options, arguments, listen, interval);)
+    interval = std::min(2 * interval, Seconds(600));
 }
 
 }  // namespace ndtune

@@ -32,7 +32,7 @@ constexpr std::array kRoutes{
     Route{"GET", "/jobs", routes::get_jobs, "state before limit"},
     Route{"POST", "/jobs", routes::post_job},
     Route{"GET", "/jobs/*", routes::get_job, "wait"},
-    Route{"DELETE", "/jobs/*", routes::delete_job},
+    Route{"DELETE", "/jobs/*", routes::delete_job, "withdraw"},
     Route{"GET", "/jobs/*/trials", routes::get_trials, "size offset limit", true},
     Route{"GET", "/results", routes::get_results, "kernel device wanted offset limit"},
     Route{"POST", "/results", routes::post_results, "replace"},

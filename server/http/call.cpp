@@ -1,5 +1,6 @@
 #include "server/http/call.h"
 
+#include "tuner/spec/device_model.h"
 #include "tuner/spec/error.h"
 
 namespace ndtune {
@@ -36,8 +37,21 @@ std::shared_ptr<const ResultTable> Call::table() const {
   return found;
 }
 
+void Call::use_callers_id(Json& document) const {
+  const std::string id = text("device");
+  Json& devices = document.at("devices");
+  if (id.empty() || devices.empty() || devices[0].at("id") == id) return;
+  const auto device = known_as(read_device(Field(devices[0], "a device")), id);
+  if (!device) return;
+  devices[0] = write_device(*device);
+  for (Json& kernel : document.at("kernels")) {
+    if (Json& results = kernel.at("results"); !results.empty())
+      results = Json::object({{id, std::move(results.front())}});
+  }
+}
+
 void Call::require_right_to(const Kernel& kernel) const {
-  if (kernel.manifest.captured && !has_token)
+  if (!may_see(kernel))
     fail(Fault::unauthorized, "{} was recorded from an app, so this needs the token",
          kernel.manifest.name);
 }

@@ -30,7 +30,12 @@ struct Call {
   }
   /// The results that `kernel` and `device` name.
   [[nodiscard]] std::shared_ptr<const ResultTable> table() const;
-  /// The manifest and warnings of a captured kernel hold the app's data, so they need the token.
+  /// Lists an export of one device under the id that `device` gave, where the caller looks for it.
+  void use_callers_id(Json& document) const;
+  /// All but the name and speed-up of a captured kernel tells of the app, and needs the token.
+  [[nodiscard]] bool may_see(const Kernel& kernel) const {
+    return has_token || !kernel.manifest.captured;
+  }
   void require_right_to(const Kernel& kernel) const;
   /// The limit on values keeps a long body from taking many times its length in memory.
   [[nodiscard]] Json body() const { return parse_json(request.body, "the request", 500'000); }

@@ -45,6 +45,13 @@ Json answer_of(const std::shared_ptr<const Kernel>& kernel, const Device& device
   }
 }
 
+Json only_speed_ups(const Json& summary) {
+  Json kept;
+  for (const char* key : {"least_speed_up", "most_speed_up", "rewritten_speed_up"})
+    kept[key] = summary.at(key);
+  return kept;
+}
+
 }  // namespace
 
 Response get_dashboard(const Call& /*call*/) {
@@ -54,6 +61,10 @@ Response get_dashboard(const Call& /*call*/) {
 Response get_overview(const Call& call) {
   Json json = call.service.database().read(
       [&](Sql& sql) { return summarize_kernels(sql, call.text("filter"), page_of(call)); });
+  for (Json& kernel : json["kernels"]) {
+    if (call.has_token || kernel.at("origin") != origin_name(Origin::captured)) continue;
+    for (Json& summary : kernel.at("devices")) summary = only_speed_ups(summary);
+  }
   json["has_token"] = call.has_token;
   return reply(json);
 }

@@ -42,21 +42,28 @@ Response get_export(const Call& call) {
                           .trials = call.flag("trials", true)};
   const bool with_source = call.flag("source", true) && query.after.empty();
   Batch batch(dossier, with_source);
+  std::vector<std::string> left_out;
   const std::string next = call.service.database().read([&](Sql& sql) {
     if (with_source && call.flag("data", true))
       dossier.package.data = load_data(sql, kernel.version);
-    return visit_records(sql, kernel, query, [&](const Record& record) {
-      batch.add(record);
-      return !batch.full();
-    });
+    return visit_records(
+        sql, kernel, query,
+        [&](const Record& record) {
+          batch.add(record);
+          return !batch.full();
+        },
+        &left_out);
   });
   Json page = batch.take();
+  call.use_callers_id(page);
+  if (!left_out.empty()) page["left_out"] = left_out;
   if (!next.empty()) page["next"] = next;
   return reply(page);
 }
 
 Response get_revisions(const Call& call) {
-  const std::string device = call.required("device");
+  const auto model = call.service.catalog().device_with_id(call.required("device"));
+  const std::string device = model ? model->id : call.text("device");
   return call.service.database().read([&](Sql& sql) {
     const std::string etag = fmt::format("\"{:x}\"", sum_revisions(sql, device));
     if (call.request.if_none_match.find(etag) != std::string::npos)
@@ -76,6 +83,8 @@ Response post_claim(const Call& call) {
   body.allow({"version", "device", "driver", "size", "node", "seconds"});
   Json work;
   for (const char* key : {"version", "device", "driver", "size"}) work.push_back(body[key].text());
+  if (const auto model = call.service.catalog().device_with_id(body["device"].text()))
+    work[1] = device_id(*model);
   const std::chrono::seconds length(body["seconds"].integer(1, 86400));
   bool granted = false;
   call.service.database().write(

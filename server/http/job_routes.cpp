@@ -13,6 +13,9 @@ constexpr std::int64_t kMostShards = 1000;
 constexpr Seconds kLongestWait{30};
 
 Job job_named(const Call& call) {
+  for (Job& job : call.service.unsaved_jobs()) {
+    if (job.id == parse_integer(call.name)) return std::move(job);
+  }
   auto job = call.service.database().read(
       [&](Sql& sql) { return load_job(sql, parse_integer(call.name).value_or(0)); });
   if (!job) fail(Fault::not_found, "there is no job {}; GET /jobs lists them", quote(call.name));
@@ -27,13 +30,13 @@ Json write_trial(const Trial& trial, const Manifest& manifest) {
   return json;
 }
 
-Json write_job(const Call& call, const Job& job, const Manifest& manifest) {
+Json write_job(const Job& job, const Manifest& manifest) {
   Json json = {{"id", job.id},
                {"kernel", manifest.name},
                {"version", job.version},
                {"device", job.device},
                {"state", job_state_names()[static_cast<std::size_t>(job.state)]},
-               {"message", call.has_token || !manifest.captured ? job.message : ""}};
+               {"message", job.message}};
   json.update(write_job_request(job.request));
   json.erase("retry");
   json.erase("candidates");
@@ -64,8 +67,7 @@ Json write_run(const Call& call, const Job& job, const ResultTable& table, std::
     return run;
   });
   const auto result = table.find(size);
-  const bool answered = (call.has_token || !manifest.captured) && index < job.sizes_done &&
-                        result != nullptr && !result->finalists.empty();
+  const bool answered = index < job.sizes_done && result != nullptr && !result->finalists.empty();
   json["answer"] = answered ? table.write_answer(table.answer(size)) : Json();
   if (!answered) return json;
   const Answer variant = table.answer(size, table.kernel().rewriting.hash);
@@ -81,7 +83,7 @@ Response describe_job(const Call& call, const Job& job, const std::string& phase
                       int status = 200) {
   Catalog& catalog = call.service.catalog();
   const auto table = catalog.table(catalog.version(job.version), catalog.device(job.device));
-  Json json = write_job(call, job, table->kernel().manifest);
+  Json json = write_job(job, table->kernel().manifest);
   json["phase"] = phase;
   json["runs"] = Json::array();
   for (std::size_t i = 0; i <= job.sizes_done && i < job.request.sizes.size(); ++i) {
@@ -96,21 +98,27 @@ Seconds read_limit(const Field& body, const std::string& key, Seconds fallback) 
   return field ? field->duration() : fallback;
 }
 
+std::vector<Job> listed_jobs(const Call& call) {
+  const JobQuery query{.state = call.text("state"),
+                       .before = call.integer("before", INT64_MAX),
+                       .limit = call.page_size(),
+                       .captured = call.has_token};
+  const std::vector<Job> unsaved = call.service.unsaved_jobs();
+  return call.service.database().read([&](Sql& sql) { return load_jobs(sql, query, unsaved); });
+}
+
 }  // namespace
 
 Response get_jobs(const Call& call) {
   const Json state = call.text("state");
   if (!call.text("state").empty())
     std::ignore = Field(state, "the query", "state").choice(job_state_names());
-  const std::vector<Job> jobs = call.service.database().read([&](Sql& sql) {
-    return load_jobs(sql, call.text("state"), call.integer("before", INT64_MAX), call.page_size());
-  });
   std::map<std::string, std::shared_ptr<const Kernel>> kernels;
   Json list = Json::array();
-  for (const Job& job : jobs) {
+  for (const Job& job : listed_jobs(call)) {
     auto& kernel = kernels[job.version];
     if (!kernel) kernel = call.service.catalog().version(job.version);
-    list.push_back(write_job(call, job, kernel->manifest));
+    list.push_back(write_job(job, kernel->manifest));
   }
   return reply(list);
 }
@@ -120,6 +128,7 @@ Response get_job(const Call& call) {
                            ? Seconds(0)
                            : std::min(parse_duration(call.text("wait")), kLongestWait);
   const Job job = job_named(call);
+  if (!call.has_token) call.require_right_to(*call.service.catalog().version(job.version));
   if (job.finished()) return describe_job(call, job, "");
   const std::string phase = call.service.scheduler().await(job.id, wait);
   return describe_job(call, job_named(call), phase);
@@ -183,8 +192,14 @@ Response post_job(const Call& call) {
 
 Response delete_job(const Call& call) {
   const std::int64_t id = job_named(call).id;
-  call.service.scheduler().cancel(id);
-  const std::string phase = call.service.scheduler().await(id, kLongestWait);
+  Scheduler& scheduler = call.service.scheduler();
+  bool ends = true;
+  if (call.flag("withdraw", false)) {
+    ends = scheduler.withdraw(id);
+  } else {
+    scheduler.cancel(id);
+  }
+  const std::string phase = scheduler.await(id, ends ? kLongestWait : Seconds(0));
   return describe_job(call, job_named(call), phase);
 }
 

@@ -16,8 +16,10 @@ Json summary_of(const Kernel& kernel) {
 Response get_kernels(const Call& call) {
   Json list = Json::array();
   for (const Registration& registration : call.page_of(call.service.catalog().registrations())) {
-    list.emplace_back(summary_of(*call.service.catalog().kernel(registration.name)))["origin"] =
-        origin_name(registration.origin);
+    const auto kernel = call.service.catalog().kernel(registration.name);
+    Json& json = list.emplace_back(call.may_see(*kernel) ? summary_of(*kernel)
+                                                         : Json{{"name", registration.name}});
+    json["origin"] = origin_name(registration.origin);
   }
   return reply(list);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "server/http/call.h"
 #include "server/store/statistics_rows.h"
 
@@ -59,15 +61,23 @@ void write_lookups(const Counters& counters, Exposition& out) {
   out.add("", total, "_count");
 }
 
-void write_stored(Database& database, Exposition& out) {
-  auto jobs = database.read(count_jobs_by_state);
+void write_stored(const Call& call, Exposition& out) {
+  Database& database = call.service.database();
+  const std::vector<Job> unsaved = call.service.unsaved_jobs();
+  auto jobs = database.read([&](Sql& sql) { return count_jobs_by_state(sql, unsaved); });
   out.begin("jobs", "gauge", "Stored jobs, by state.");
   for (const std::string& state : job_state_names()) out.add(label("state", state), jobs[state]);
 
   out.begin("speed_up_ratio", "gauge",
             "The default's time over the winner's, for the newest results.");
-  for (const SpeedUp& result :
+  std::set<std::string> captured;
+  for (SpeedUp& result :
        database.read([](Sql& sql) { return latest_speed_ups(sql, kMostSpeedUps); })) {
+    if (result.captured && !call.has_token) {
+      // Without those two labels, a kernel can have only one series.
+      if (!captured.insert(result.kernel).second) continue;
+      result.device = result.size = "";
+    }
     const std::string which =
         fmt::format("{},{},{},", label("kernel", result.kernel), label("device", result.device),
                     label("size", result.size));
@@ -85,7 +95,7 @@ Response get_metrics(const Call& call) {
   out.begin("trials_total", "counter", "Trials of the sizes that jobs have finished, by outcome.");
   for (std::size_t i = 0; i < kOutcomeNames.size(); ++i)
     out.add(label("outcome", kOutcomeNames[i]), counters.trials[i].load());
-  write_stored(call.service.database(), out);
+  write_stored(call, out);
 
   const auto devices = call.service.catalog().devices();
   out.begin("device_present", "gauge", "Whether a known device model is on this host.");

@@ -69,7 +69,9 @@ Response get_results(const Call& call) {
     }
   }
   if (tables.size() == 1 && !call.text("wanted").empty()) note_wanted(call, *tables.front());
-  return call.cacheable(write_export(tables, call.has_token));
+  Json document = write_export(tables, call.has_token);
+  call.use_callers_id(document);
+  return call.cacheable(document);
 }
 
 Response get_history(const Call& call) {

@@ -10,11 +10,20 @@ std::string device_of(const Call& call, const std::string& selector) {
   return selector.empty() ? selector : call.service.catalog().device(selector).id;
 }
 
+std::vector<Schedule> visible_schedules(const Call& call) {
+  return call.service.database().read([&](Sql& sql) {
+    std::vector<Schedule> schedules = load_schedules(sql);
+    if (!call.has_token)
+      std::erase_if(schedules, [&](const Schedule& s) { return is_captured(sql, s.kernel); });
+    return schedules;
+  });
+}
+
 }  // namespace
 
 Response get_schedules(const Call& call) {
   Json list = Json::array();
-  for (const Schedule& schedule : call.service.database().read(load_schedules)) {
+  for (const Schedule& schedule : visible_schedules(call)) {
     list.push_back({{"kernel", text_or_null(schedule.kernel)},
                     {"device", text_or_null(schedule.device)},
                     {"every", schedule.every ? format_duration(*schedule.every) : "off"},

@@ -13,7 +13,7 @@ void Demand::note(const ResultTable& table, const Answer& answer, Clock::time_po
   const std::scoped_lock lock(mutex_);
   if (listed || answer.stale || table.count() == 0) {
     if (waiting_.size() == kMostRemembered) waiting_.clear();
-    waiting_.try_emplace({table.kernel().version, table.device().id}, at);
+    waiting_.try_emplace({table.kernel().version, table.device().id}, Wait{at, manifest.name});
   }
   if (listed || exact) return;
   // When it is full, sizes that were asked for least go first, so a flood of new ones displaces no
@@ -32,13 +32,25 @@ std::optional<Demand::Clock::time_point> Demand::waiting_since(const std::string
                                                                const std::string& device) const {
   const std::scoped_lock lock(mutex_);
   const auto found = waiting_.find({version, device});
-  return found == waiting_.end() ? std::nullopt : std::optional(found->second);
+  return found == waiting_.end() ? std::nullopt : std::optional(found->second.since);
+}
+
+std::vector<std::string> Demand::awaited() const {
+  std::vector<Wait> waits;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [subject, wait] : waiting_) waits.push_back(wait);
+  }
+  std::ranges::sort(waits, {}, &Wait::since);
+  std::vector<std::string> names(waits.size());
+  std::ranges::transform(waits, names.begin(), &Wait::kernel);
+  return names;
 }
 
 std::optional<Demand::Wish> Demand::take_wish(const std::string& device, Clock::time_point at) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(wishes_, [&](const auto& entry) { return at - entry.second.since > kMemory; });
-  std::erase_if(waiting_, [&](const auto& entry) { return at - entry.second > kMemory; });
+  std::erase_if(waiting_, [&](const auto& entry) { return at - entry.second.since > kMemory; });
   const auto asks = [&](const auto& entry) {
     return entry.first.device == device && !entry.second.taken ? entry.second.asks : 0;
   };

@@ -31,6 +31,9 @@ class Demand {
   [[nodiscard]] std::optional<Clock::time_point> waiting_since(const std::string& version,
                                                                const std::string& device) const;
 
+  /// The names of the kernels that apps are waiting for, the longest wait first.
+  [[nodiscard]] std::vector<std::string> awaited() const;
+
   /// The untuned size that is asked for most on this device, if it was asked for often enough.
   /// It is not offered again while it is remembered.
   std::optional<Wish> take_wish(const std::string& device, Clock::time_point at = Clock::now());
@@ -42,8 +45,13 @@ class Demand {
     bool taken = false;
   };
 
+  struct Wait {
+    Clock::time_point since;
+    std::string kernel;
+  };
+
   mutable std::mutex mutex_;
-  std::map<std::pair<std::string, std::string>, Clock::time_point> waiting_;
+  std::map<std::pair<std::string, std::string>, Wait> waiting_;  ///< by version and device
   std::map<Wish, Interest> wishes_;
 };
 

@@ -27,9 +27,10 @@ class Planner {
   /// Queues at most one size per device that apps keep asking for.
   void queue_demanded();
 
-  /// The daemon's own jobs leave half of the queue to users.
-  [[nodiscard]] bool has_room() const {
-    return scheduler_.unfinished() < Scheduler::kLongestQueue / 2;
+  /// The daemon's own jobs take half of the queue, and another quarter for kernels that lookups are
+  /// waiting for. The rest is left to users.
+  [[nodiscard]] bool has_room(bool is_awaited = false) const {
+    return scheduler_.unfinished() < Scheduler::kLongestQueue * (is_awaited ? 3 : 2) / 4;
   }
 
  private:

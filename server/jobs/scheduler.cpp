@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/store/device_rows.h"
 #include "tuner/run.h"
 #include "tuner/spec/error.h"
 
@@ -16,11 +17,20 @@ using Reason = JobRequest::Reason;
 /// A job that the daemon dies in this often, with no new trial between, may be the cause.
 constexpr int kMostInterruptions = 8;
 
+/// The wait before a job that failed by accident is tried again. It doubles up to the longest.
+constexpr std::chrono::seconds kFirstRetry{5};
+constexpr std::chrono::seconds kLongestRetry{3600};
+
 constexpr std::string_view kPutOff = "put off: ";
 
 void finish(Job& job, Job::State state) {
   job.state = state;
   job.finished_at = now();
+}
+
+bool same_work(const Job& a, const Job& b) {
+  return a.version == b.version && a.device == b.device &&
+         write_job_request(a.request) == write_job_request(b.request);
 }
 
 }  // namespace
@@ -30,7 +40,8 @@ Scheduler::Scheduler(const Workshop& workshop, const Demand& demand, bool resume
   workshop_.database.write(
       [&](Sql& sql) {
         for (Job& job : recover_jobs(sql))
-          entries_.push_back({.job = std::move(job), .dormant = !resume});
+          entries_.push_back(
+              {.job = std::move(job), .dormant = !resume, .requests = resume ? 1 : 0});
       },
       Durability::buffered);
   dispatcher_ = std::jthread([this](const std::stop_token& stop) { dispatch(stop); });
@@ -59,37 +70,89 @@ void Scheduler::set_instances(std::vector<Instance> instances) {
 std::int64_t Scheduler::submit(const Kernel& kernel, const std::string& device,
                                const JobRequest& request) {
   const std::scoped_lock lock(mutex_);
+  Entry& entry = enqueue(kernel.version, device, request);
+  ++entry.requests;
+  return entry.job.id;
+}
+
+Scheduler::Entry& Scheduler::enqueue(const std::string& version, const std::string& device,
+                                     const JobRequest& request) {
   if (std::ranges::none_of(instances_, [&](const Instance& i) { return i.device.id == device; })) {
     fail(Fault::conflict,
          "the device {} is not present on this host, so nothing can be tuned on it", device);
   }
   signal();
+  Job job{.version = version, .device = device, .request = request};
   for (Entry& entry : entries_) {
-    const Job& job = entry.job;
-    if (job.version == kernel.version && job.device == device && !job.finished() &&
-        !entry.cancelled && write_job_request(job.request) == write_job_request(request)) {
+    if (!entry.job.finished() && !entry.cancelled && same_work(entry.job, job)) {
       entry.dormant = false;
-      return job.id;
+      return entry;
     }
   }
   if (entries_.size() >= kLongestQueue)
     fail(Fault::conflict, "{} jobs are waiting; cancel some, or try later", entries_.size());
-  Job job{.version = kernel.version, .device = device, .request = request};
+  const Device model = workshop_.catalog.device(device);
   // The daemon's own jobs are derived again at each start.
-  workshop_.database.write([&](Sql& sql) { insert_job(sql, job); }, request.reason == Reason::user
-                                                                        ? Durability::synced
-                                                                        : Durability::buffered);
+  workshop_.database.write(
+      [&](Sql& sql) {
+        save_device(sql, model);  // it may have appeared while the disk was full
+        insert_job(sql, job);
+      },
+      request.reason == Reason::user ? Durability::synced : Durability::buffered);
   entries_.push_back({job});
-  return job.id;
+  return entries_.back();
+}
+
+Scheduler::Entry* Scheduler::unfinished_entry(std::int64_t id) {
+  const auto entry = std::ranges::find(entries_, id, [](const Entry& e) { return e.job.id; });
+  return entry == entries_.end() || entry->job.finished() ? nullptr : &*entry;
 }
 
 void Scheduler::cancel(std::int64_t id) {
   const std::scoped_lock lock(mutex_);
-  const auto entry = std::ranges::find(entries_, id, [](const Entry& e) { return e.job.id; });
-  if (entry == entries_.end() || entry->job.finished()) return;
-  entry->cancelled = true;
-  entry->thread.request_stop();
+  if (Entry* entry = unfinished_entry(id)) cancel(*entry);
+}
+
+bool Scheduler::withdraw(std::int64_t id) {
+  const std::scoped_lock lock(mutex_);
+  Entry* entry = unfinished_entry(id);
+  if (entry == nullptr || --entry->requests > 0) return false;
+  cancel(*entry);
+  return true;
+}
+
+void Scheduler::cancel(Entry& entry) {
+  entry.cancelled = true;
+  entry.thread.request_stop();
   signal();
+}
+
+std::vector<Job> Scheduler::unsaved() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Job> jobs;
+  for (const auto& [id, job] : unsaved_) jobs.push_back(job);
+  return jobs;
+}
+
+void Scheduler::recover() {
+  const std::scoped_lock lock(mutex_);
+  for (; !unsaved_.empty(); unsaved_.erase(unsaved_.begin())) {
+    workshop_.database.write([&](Sql& sql) { update_job(sql, unsaved_.begin()->second); });
+  }
+  for (auto retry = retries_.begin(); retry != retries_.end();) {
+    const Job& job = retry->failed;
+    if (retry->due > Clock::now() || entries_.size() >= kLongestQueue / 2) {
+      ++retry;
+      continue;
+    }
+    try {
+      if (workshop_.catalog.is_current_version(job.version))
+        enqueue(job.version, job.device, job.request).accidents = retry->accidents;
+    } catch (const InputError&) {
+      // The device is gone. Its return has all kernels planned again.
+    }
+    retry = retries_.erase(retry);
+  }
 }
 
 std::string Scheduler::await(std::int64_t id, Seconds limit) const {
@@ -147,7 +210,7 @@ void Scheduler::dispatch(const std::stop_token& stop) {
       }
       if (entry.cancelled && entry.physical.empty() && !entry.job.finished()) {
         finish(entry.job, Job::State::cancelled);
-        save(entry.job);
+        if (!save(entry.job)) unsaved_[entry.job.id] = entry.job;
         signal();
       }
     }
@@ -205,20 +268,21 @@ Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const In
     return Clock::now() + std::chrono::duration_cast<Clock::duration>(delay);
   };
   try {
-    if (job.request.reason != Reason::user &&
-        !workshop_.catalog.is_current(*workshop_.catalog.version(job.version))) {
+    if (job.request.reason != Reason::user && !workshop_.catalog.is_current_version(job.version)) {
       job.message = "the kernel has been replaced or removed";
       finish(job, Job::State::cancelled);
       return {};
     }
     if (job.interruptions >= kMostInterruptions)
-      throw std::runtime_error("ndtune died again and again while it ran this job");
+      fail(Fault::unusable, "ndtune died again and again while it ran this job");
     if (job.message.starts_with(kPutOff)) job.message.clear();
     job.state = Job::State::running;
     workshop_.database.write([&](Sql& sql) { update_job(sql, job); }, Durability::buffered);
     spdlog::info("job {}: starts on {}, for {}", job.id, job.device,
                  write_job_request(job.request).at("reason").get<std::string>());
-    run_job(workshop_, instance, job, stop, [&](std::string_view phase) {
+    Instance listed = instance;  // under the id that its workers give it
+    listed.device.id = device_id(instance.device);
+    run_job(workshop_, listed, job, stop, [&](std::string_view phase) {
       const std::scoped_lock lock(mutex_);
       entry.phase = phase;
     });
@@ -231,30 +295,44 @@ Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const In
     job.spent = {};
     return later(
         std::min(job.request.retry, Seconds(std::ldexp(30, std::min(job.deferrals++, 16)))));
-  } catch (const std::exception& error) {
+  } catch (const InputError& error) {
     job.message = error.what();
     finish(job, Job::State::failed);
-    const std::scoped_lock lock(mutex_);
-    device_changed_ = true;  // a device that has gone or changed is the usual cause
+  } catch (const std::exception& error) {
+    fail_by_accident(entry, job, error.what());
   }
   return {};
 }
 
-void Scheduler::save(const Job& job) {
+void Scheduler::fail_by_accident(const Entry& entry, Job& job, const std::string& cause) {
+  job.message = cause;
+  finish(job, Job::State::failed);
+  const std::scoped_lock lock(mutex_);
+  device_changed_ = true;  // a device that has gone or changed is the usual cause
+  if (job.request.reason == Reason::user || entry.cancelled) return;
+  std::erase_if(retries_, [&](const Retry& retry) { return same_work(retry.failed, job); });
+  const auto delay = std::min(kLongestRetry, kFirstRetry * (1 << std::min(entry.accidents, 16)));
+  retries_.push_back({job, entry.accidents + 1, Clock::now() + delay});
+}
+
+bool Scheduler::save(const Job& job) {
   if (job.state == Job::State::failed) spdlog::info("job {} failed: {}", job.id, job.message);
   try {
     workshop_.database.write(
         [&](Sql& sql) { update_job(sql, job); },
         job.state == Job::State::cancelled ? Durability::synced : Durability::buffered);
+    return true;
   } catch (const std::exception& error) {
     spdlog::error("job {}: {}", job.id, error.what());
+    return false;
   }
 }
 
 void Scheduler::run(Entry& entry, Job job, const Instance& instance, const std::stop_token& stop) {
   const Clock::time_point not_before = attempt(entry, job, instance, stop);
-  save(job);
+  const bool saved = save(job);
   const std::scoped_lock lock(mutex_);
+  if (!saved && job.finished()) unsaved_[job.id] = job;
   entry.job = std::move(job);
   entry.not_before = not_before;
   entry.phase.clear();

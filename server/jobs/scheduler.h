@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <list>
+#include <map>
 #include <thread>
 
 #include "server/jobs/demand.h"
@@ -25,6 +26,7 @@ class Scheduler {
   /// Stops running jobs, which stay queued, starts no more, and ends every `await`.
   void close();
 
+  /// Their devices have the ids that the catalog gave them.
   void set_instances(std::vector<Instance> instances);
 
   /// Returns the job's id, which is that of an unfinished job if it asks for just the same.
@@ -32,6 +34,13 @@ class Scheduler {
   std::int64_t submit(const Kernel& kernel, const std::string& device, const JobRequest& request);
   /// Does nothing to a finished job. A running one stops within a moment.
   void cancel(std::int64_t id);
+  /// Takes back one `submit` of the job, and cancels it if that was the last. True if it was.
+  bool withdraw(std::int64_t id);
+  /// Jobs that have ended although the database, which could not be written, does not say so yet.
+  [[nodiscard]] std::vector<Job> unsaved() const;
+  /// Stores those, and queues again the daemon's own jobs that failed by accident, once they are
+  /// due. Throws while the database cannot be written.
+  void recover();
   /// Returns when the job has finished, or after `limit`, with its phase if it is running.
   std::string await(std::int64_t id, Seconds limit) const;
 
@@ -49,6 +58,8 @@ class Scheduler {
   struct Entry {
     Job job;  ///< its thread works on a copy
     bool dormant = false;
+    int requests = 0;   ///< submissions that have not been withdrawn
+    int accidents = 0;  ///< that failed the jobs which this one repeats
     Clock::time_point not_before = {};
     std::string physical = {};  ///< set while it runs
     std::string phase = {};
@@ -57,8 +68,19 @@ class Scheduler {
     std::jthread thread = {};
   };
 
+  struct Retry {
+    Job failed;
+    int accidents = 0;
+    Clock::time_point due;
+  };
+
   void signal();
-  void save(const Job& job);
+  Entry& enqueue(const std::string& version, const std::string& device, const JobRequest& request);
+  [[nodiscard]] Entry* unfinished_entry(std::int64_t id);
+  void cancel(Entry& entry);
+  /// False if it could not.
+  bool save(const Job& job);
+  void fail_by_accident(const Entry& entry, Job& job, const std::string& cause);
   void dispatch(const std::stop_token& stop);
   void fill(const Instance& instance);
   void run(Entry& entry, Job job, const Instance& instance, const std::stop_token& stop);
@@ -72,6 +94,8 @@ class Scheduler {
   mutable std::condition_variable_any changed_;
   std::vector<Instance> instances_;
   std::list<Entry> entries_;
+  std::map<std::int64_t, Job> unsaved_;
+  std::list<Retry> retries_;
   bool device_changed_ = false;
   bool closed_ = false;
   std::uint64_t events_ = 0;

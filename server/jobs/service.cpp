@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <set>
 
 #include "server/store/state_folder.h"
 #include "tuner/pool/cache.h"
@@ -72,16 +73,16 @@ Service::~Service() {
   attempt("tidying", [&] {
     const std::filesystem::path stamp = pool_.setup().cache / "tidied";
     std::error_code missing;
-    if (std::filesystem::last_write_time(stamp, missing) >
-        std::filesystem::file_time_type::clock::now() - kTidyEvery)
-      return;
+    const auto last = std::filesystem::last_write_time(stamp, missing);
+    const auto at = std::filesystem::file_time_type::clock::now();
+    if (last > at - kTidyEvery && last < at + kTidyEvery) return;
     tidy();
     if (std::filesystem::exists(stamp.parent_path())) replace_file(stamp, "");
   });
 }
 
 void Service::await_devices(std::string_view device) {
-  if (listed_ || (options_.role == Role::daemon && catalog_.knows_device(device))) return;
+  if (listed_ || (options_.role == Role::daemon && catalog_.device_with_id(device))) return;
   std::call_once(listing_, [this] {
     attempt("listing devices", [&] { adopt(first_inventory_.get()); });
     listed_ = true;
@@ -99,7 +100,51 @@ Scheduler& Service::scheduler() {
 }
 
 std::vector<std::int64_t> Service::queue_outdated(const std::string& name) {
-  return planner_ ? planner_->queue_outdated(name) : std::vector<std::int64_t>{};
+  if (!planner_) return {};
+  if (planner_->has_room()) return plan(*planner_, name);
+  plan_later(name);
+  return {};
+}
+
+void Service::plan_later(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::find(unplanned_, name) == unplanned_.end()) unplanned_.push_back(name);
+}
+
+/// The kernel stays on the list only if the disk is at fault.
+std::vector<std::int64_t> Service::plan(Planner& planner, const std::string& name) {
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase(unplanned_, name);
+  }
+  try {
+    return planner.queue_outdated(name);
+  } catch (const Unwritable&) {
+    plan_later(name);
+    throw;
+  }
+}
+
+void Service::plan_waiting_kernels(Planner& planner, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const std::deque<std::string> waiting = unplanned_;
+  lock.unlock();
+  if (waiting.empty()) return;
+  const auto plan_all = [&](const auto& names, bool is_awaited) {
+    for (const std::string& name : names) {
+      if (!planner.has_room(is_awaited) || stop.stop_requested()) return;
+      try {
+        plan(planner, name);
+      } catch (const InputError& error) {
+        spdlog::warn("kernel {}: {}", name, error.what());
+      }
+    }
+  };
+  std::vector<std::string> awaited = demand_.awaited();
+  const std::set<std::string_view> is_waiting(waiting.begin(), waiting.end());
+  std::erase_if(awaited, [&](const std::string& name) { return !is_waiting.contains(name); });
+  plan_all(awaited, true);
+  plan_all(waiting, false);
 }
 
 Inventory Service::inventory() const {
@@ -124,21 +169,22 @@ bool Service::adopt(Inventory inventory) {
     if (std::ranges::find(before.problems, problem) == before.problems.end())
       spdlog::warn("{}", problem);
   }
-  std::vector<Device> devices;
-  for (const Instance& instance : inventory.instances) {
-    devices.push_back(instance.device);
+  std::vector<Device> devices(inventory.instances.size());
+  std::ranges::transform(inventory.instances, devices.begin(), &Instance::device);
+  catalog_.set_present(devices);
+  for (Instance& instance : inventory.instances) {
+    instance.device.id = catalog_.as_stored(instance.device).id;
     if (std::ranges::find(before.instances, instance) != before.instances.end()) continue;
     spdlog::info("device {}: {}, driver {}", instance.device.id, instance.device.name,
                  instance.device.driver);
   }
   for (const Instance& instance : before.instances) {
-    if (std::ranges::count(devices, instance.device.id, &Device::id) == 0)
+    if (std::ranges::count(catalog_.devices()->present, instance.device.id, &Device::id) == 0)
       spdlog::warn(
           "device {} is gone; its results are still served, and `ndtune doctor` may say why",
           instance.device.id);
   }
   if (devices.empty()) spdlog::info("there is no OpenCL device; only stored results can be served");
-  catalog_.set_present(devices);
   if (scheduler_) scheduler_->set_instances(inventory.instances);
   const std::scoped_lock lock(mutex_);
   inventory_ = std::move(inventory);
@@ -162,7 +208,7 @@ void Service::register_own_kernels() {
       throw;
     }
     spdlog::info("kernel {}: version {}", package.kernel.manifest.name, package.kernel.version);
-    unplanned_.push_back(package.kernel.manifest.name);
+    plan_later(package.kernel.manifest.name);
   }
 }
 
@@ -202,12 +248,13 @@ void Service::keep_current(const std::stop_token& stop) {
     }
     if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
     if (std::exchange(devices_changed, false)) {
-      unplanned_.clear();
-      for (const Registration& kernel : maintained_kernels()) unplanned_.push_back(kernel.name);
+      std::deque<std::string> names;
+      for (const Registration& kernel : maintained_kernels()) names.push_back(kernel.name);
+      const std::scoped_lock planning(mutex_);
+      unplanned_ = std::move(names);
     }
-    for (; !unplanned_.empty() && planner_ && planner_->has_room() && !stop.stop_requested();
-         unplanned_.pop_front())
-      attempt("queueing", [&] { queue_outdated(unplanned_.front()); });
+    attempt("recovering jobs", [&] { scheduler().recover(); });
+    attempt("queueing", [&] { plan_waiting_kernels(*planner_, stop); });
     if (const Clock::time_point start = Clock::now(); start >= schedules_due) {
       attempt("schedules", [&] { planner_->queue_scheduled(maintained_kernels(), now()); });
       // However many kernels there are, this takes at most a two-hundredth of a core.

@@ -44,9 +44,13 @@ class Service {
 
   /// A daemon has all bundled kernels or none. A command registers the one that it needs.
   void offer_bundled(const std::string& name);
+  /// See `Scheduler::unsaved`.
+  [[nodiscard]] std::vector<Job> unsaved_jobs() const {
+    return scheduler_ ? scheduler_->unsaved() : std::vector<Job>{};
+  }
   /// Throws InputError in a reader.
   Scheduler& scheduler();
-  /// Empty unless this is a daemon.
+  /// Empty unless this is a daemon. Also if the queue is long: the kernel then waits for room.
   std::vector<std::int64_t> queue_outdated(const std::string& name);
   [[nodiscard]] Inventory inventory() const;
   /// Erases the recorded kernels, and all compiled code, since a cache does not tell whose it is.
@@ -69,6 +73,9 @@ class Service {
   bool adopt(Inventory inventory);
   void register_own_kernels();
   [[nodiscard]] std::vector<Registration> maintained_kernels();
+  void plan_later(const std::string& name);
+  std::vector<std::int64_t> plan(Planner& planner, const std::string& name);
+  void plan_waiting_kernels(Planner& planner, const std::stop_token& stop);
   void keep_current(const std::stop_token& stop);
   void tidy();
 
@@ -87,9 +94,8 @@ class Service {
   std::unique_ptr<Upstream> upstream_;
   std::optional<Scheduler> scheduler_;
   std::optional<Planner> planner_;
-  /// These two are the upkeep's own. They wait for room on the disk, and in the queue.
-  std::deque<KernelPackage> unregistered_;
-  std::deque<std::string> unplanned_;  ///< kernels' names
+  std::deque<KernelPackage> unregistered_;  ///< the upkeep's own; they wait for room on the disk
+  std::deque<std::string> unplanned_;  ///< kernels that wait for room in the queue; under `mutex_`
   std::jthread upkeep_;
 };
 

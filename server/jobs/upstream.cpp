@@ -6,6 +6,7 @@
 #include <random>
 
 #include "server/store/importer.h"
+#include "tuner/spec/device_model.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/settings.h"
 
@@ -65,7 +66,7 @@ bool Upstream::claim(const Kernel& kernel, const Device& device, const Size& siz
   }
   const Json body = {
       {"version", kernel.version},
-      {"device", device.id},
+      {"device", device_id(device)},
       {"driver", device.driver},
       {"size", format_size(size, kernel.manifest)},
       {"node", node_},
@@ -129,7 +130,7 @@ Response Upstream::send(const Request& request) {
 std::string Upstream::exchange(const Device& device, Model& model) {
   const Response listing = send({.method = "GET",
                                  .path = "/results/revisions",
-                                 .query = {{"device", device.id}},
+                                 .query = {{"device", device_id(device)}},
                                  .if_none_match = model.etag});
   if (listing.status != 304) {
     const Json json = parse_json(listing.body, "its reply");
@@ -160,10 +161,12 @@ std::string Upstream::exchange(const Device& device, Model& model) {
 std::map<Size, Result> Upstream::pull(const Kernel& kernel, const Device& device) {
   const auto ours = std::make_shared<const Kernel>(kernel);
   std::map<Size, Result> theirs;
-  Request request{
-      "GET",
-      "/results/export",
-      {{"version", kernel.version}, {"device", device.id}, {"source", "0"}, {"history", "0"}}};
+  Request request{"GET",
+                  "/results/export",
+                  {{"version", kernel.version},
+                   {"device", device_id(device)},
+                   {"source", "0"},
+                   {"history", "0"}}};
   do {
     const Json json = parse_json(send(request).body, "its reply");
     const Field page(json, "its reply");
@@ -172,7 +175,7 @@ std::map<Size, Result> Upstream::pull(const Kernel& kernel, const Device& device
                                    [&](const std::string&) -> const auto& { return ours; });
     std::vector<Record> usable;
     for (Record& record : dossier.records) {
-      if (record.device.id != device.id) continue;
+      if (find_model({&record.device, 1}, device) == nullptr) continue;
       theirs[record.result.size] = record.result;
       record.device = device;
       if (make_shareable(record) && objection_to(record, kernel.manifest).empty())

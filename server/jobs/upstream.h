@@ -16,7 +16,8 @@ struct UpstreamOptions {
 
 /// Keeps a node's results level with a central daemon's, for the kernels that are registered here
 /// and the models that are present. Each round compares the two sides, so nothing is queued, and
-/// nothing is lost if either side stops or loses its state. Thread-safe.
+/// nothing is lost if either side stops or loses its state. The two may store a model under
+/// different ids, so requests name it by `device_id`. Thread-safe.
 class Upstream {
  public:
   Upstream(UpstreamOptions options, Database& database, Catalog& catalog);

@@ -2,9 +2,30 @@
 
 #include <algorithm>
 
+#include "server/store/device_rows.h"
+#include "tuner/spec/device_model.h"
 #include "tuner/spec/error.h"
 
 namespace ndtune {
+namespace {
+
+std::vector<Device> stored_models(Database& database) {
+  try {
+    if (has_split_models(database.read(load_devices))) database.write(join_split_models);
+  } catch (const Unwritable&) {
+    // Each id still has its own results, and the next start tries again.
+  }
+  return database.read(load_devices);
+}
+
+/// Two boards with one name may bring the same id from older states.
+Device under_id_among(const std::vector<Device>& known, const Device& device) {
+  if (const Device* stored = find_model(known, device)) return unite(device, *stored, stored->id);
+  const bool taken = std::ranges::count(known, device.id, &Device::id) > 0;
+  return unite(device, device, taken ? device_id(device) : device.id);
+}
+
+}  // namespace
 
 std::vector<Device> Catalog::Devices::all() const {
   std::vector<Device> devices = present;
@@ -22,7 +43,7 @@ Catalog::Loaded::Loaded(std::shared_ptr<const Kernel> of, MemoryBudget& budget)
 Catalog::Catalog(Database& database, std::size_t memory)
     : database_(database),
       budget_(memory),
-      devices_(std::make_shared<Devices>(Devices{{}, database.read(load_devices)})) {
+      devices_(std::make_shared<Devices>(Devices{{}, stored_models(database)})) {
   for (Registration& registration : database.read(load_registrations)) {
     Entry& added = entries_[registration.name];
     added.registration = std::move(registration);
@@ -33,7 +54,8 @@ Catalog::Catalog(Database& database, std::size_t memory)
 void Catalog::set_present(const std::vector<Device>& devices) {
   const std::scoped_lock ordered(change_mutex_);
   Devices next{{}, database_.read(load_devices)};
-  for (const Device& device : devices) {
+  for (const Device& listed : devices) {
+    const Device device = under_id_among(next.all(), listed);
     if (std::ranges::find(next.present, device.id, &Device::id) != next.present.end()) continue;
     if (std::ranges::find(next.absent, device) == next.absent.end()) {
       try {
@@ -52,21 +74,35 @@ void Catalog::set_present(const std::vector<Device>& devices) {
   ++changes_;
 }
 
-void Catalog::add_absent(const Device& device) {
+std::string Catalog::add_absent(const Device& described, bool replace) {
   const std::scoped_lock ordered(change_mutex_);
   Devices next = *devices();
-  if (std::ranges::count(next.present, device.id, &Device::id) > 0 ||
-      std::ranges::count(next.absent, device) > 0)
-    return;
+  Device device = under_id_among(next.all(), described);
+  const auto present = std::ranges::find(next.present, device.id, &Device::id);
+  auto held = present;
+  if (present == next.present.end()) {
+    held = std::ranges::lower_bound(next.absent, device.id, {}, &Device::id);
+    if (held == next.absent.end() || held->id != device.id) held = next.absent.emplace(held);
+  }
+  if (present != next.present.end() || (!replace && !held->id.empty()))
+    device = unite(*held, described, device.id);
+  if (*held == device) return device.id;
   database_.write([&](Sql& sql) { save_device(sql, device); });
-  std::erase_if(next.absent, [&](const Device& known) { return known.id == device.id; });
-  next.absent.insert(std::ranges::lower_bound(next.absent, device.id, {}, &Device::id), device);
+  *held = device;
   const std::scoped_lock lock(mutex_);
   devices_ = std::make_shared<Devices>(std::move(next));
   for (auto& [name, known] : entries_) {
     if (known.loaded) known.loaded->tables.erase(device.id);
   }
   ++changes_;
+  return device.id;
+}
+
+Device Catalog::as_stored(const Device& device) const {
+  const auto known = devices();
+  if (std::ranges::count(known->present, device) + std::ranges::count(known->absent, device) > 0)
+    return device;
+  return under_id_among(known->all(), device);
 }
 
 std::shared_ptr<const Catalog::Devices> Catalog::devices() const {
@@ -94,11 +130,16 @@ Device Catalog::device(std::string_view selector) const {
   return select_device(selector);
 }
 
-bool Catalog::knows_device(std::string_view id) const {
-  const std::shared_lock lock(mutex_);
-  return std::ranges::count(devices_->present, id, &Device::id) +
-             std::ranges::count(devices_->absent, id, &Device::id) >
-         0;
+std::optional<Device> Catalog::device_with_id(std::string_view id) const {
+  const auto known = devices();
+  for (const bool exactly : {true, false}) {
+    for (const auto* list : {&known->present, &known->absent}) {
+      for (const Device& device : *list) {
+        if (exactly ? device.id == id : known_as(device, id).has_value()) return device;
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 bool Catalog::add(const KernelPackage& package, Origin origin, bool replace) {
@@ -168,6 +209,12 @@ bool Catalog::is_current(const Kernel& kernel) const {
   return found != entries_.end() && found->second.registration.version == kernel.version;
 }
 
+bool Catalog::is_current_version(const std::string& version) const {
+  const std::shared_lock lock(mutex_);
+  return std::ranges::any_of(
+      entries_, [&](const auto& entry) { return entry.second.registration.version == version; });
+}
+
 Catalog::Entry& Catalog::entry(const std::string& name) {
   const auto found = entries_.find(name);
   if (found != entries_.end()) return found->second;
@@ -216,7 +263,8 @@ std::shared_ptr<const ResultTable> Catalog::table(const std::string& name,
 }
 
 std::shared_ptr<const ResultTable> Catalog::table(const std::shared_ptr<const Kernel>& kernel,
-                                                  const Device& device) {
+                                                  const Device& described) {
+  const Device device = as_stored(described);
   if (is_current(*kernel)) {
     auto current = table(kernel->manifest.name, device.id);
     if (current->kernel().version == kernel->version && current->device() == device) return current;

@@ -27,13 +27,18 @@ class Catalog {
 
   explicit Catalog(Database& database, std::size_t memory = kMemory);
 
+  /// A model keeps the id under which it was first stored, whatever it is called now.
   void set_present(const std::vector<Device>& devices);
-  /// Stores a model that another host has described. A present one stays as it is.
-  void add_absent(const Device& device);
+  /// Stores a model that another host has described, and returns its id here. The description
+  /// replaces a stored one only with `replace`, and never that of a present model.
+  std::string add_absent(const Device& described, bool replace = true);
+  /// The same description, under the model's id here.
+  [[nodiscard]] Device as_stored(const Device& device) const;
   [[nodiscard]] std::shared_ptr<const Devices> devices() const;
   /// Present devices are preferred. Throws InputError.
   [[nodiscard]] Device device(std::string_view selector) const;
-  [[nodiscard]] bool knows_device(std::string_view id) const;
+  /// The model that has this id, or has had it.
+  [[nodiscard]] std::optional<Device> device_with_id(std::string_view id) const;
 
   /// True if the name has a new current version.
   bool add(const KernelPackage& package, Origin origin, bool replace = true);
@@ -44,6 +49,7 @@ class Catalog {
   int erase_captured();
   [[nodiscard]] std::vector<Registration> registrations() const;
   [[nodiscard]] bool is_current(const Kernel& kernel) const;
+  [[nodiscard]] bool is_current_version(const std::string& version) const;
   /// The current version. Throws InputError.
   [[nodiscard]] std::shared_ptr<const Kernel> kernel(const std::string& name);
   /// Any stored version.
@@ -53,7 +59,7 @@ class Catalog {
   [[nodiscard]] std::shared_ptr<const ResultTable> table(const std::string& name,
                                                          std::string_view selector);
   [[nodiscard]] std::shared_ptr<const ResultTable> table(
-      const std::shared_ptr<const Kernel>& kernel, const Device& device);
+      const std::shared_ptr<const Kernel>& kernel, const Device& described);
   /// Runs a transaction that changes a subject's results. Lookups see them once it returns.
   void change_results(const Subject& subject, const std::function<void(Sql&)>& work);
   /// Makes lookups see a change that was written to the database directly.

@@ -33,14 +33,17 @@ class Importer {
     stream.most_values = kMostValues;
     stream.on_piece = [&](const std::string& member, const Field& piece, const Json& head) {
       if (member == "kernels") {
-        const Dossier dossier = check_kernel(piece, Field(head, stream.origin));
+        Dossier dossier = check_kernel(piece, Field(head, stream.origin));
         if (storing) store_kernel(dossier);
       } else if (member == "priors") {
         const ForeignPrior prior = read_prior(piece);
         if (storing) database_.write([&](Sql& sql) { priors_ += save_prior(sql, prior) ? 1 : 0; });
       } else {
-        const Schedule schedule = read_schedule(piece);
-        if (storing) database_.write([&](Sql& sql) { store_schedule(sql, schedule); });
+        Schedule schedule = read_schedule(piece);
+        const auto device = listed_device(Field(head, stream.origin), schedule.device);
+        if (!storing) return;
+        if (device) schedule.device = catalog_.add_absent(*device, /*replace=*/false);
+        database_.write([&](Sql& sql) { store_schedule(sql, schedule); });
       }
     };
     const Json head = stream.read(document);
@@ -65,7 +68,7 @@ class Importer {
     return dossier;
   }
 
-  void store_kernel(const Dossier& dossier) {
+  void store_kernel(Dossier& dossier) {
     const KernelPackage& package = dossier.package;
     const Kernel& kernel = package.kernel;
     const auto save = [&](Sql& sql) { save_version(sql, package); };
@@ -117,25 +120,28 @@ Json import_archive(Database& database, Catalog& catalog, std::string_view docum
   return Importer(database, catalog, replace).run(document);
 }
 
-void import_records(Database& database, Catalog& catalog, const Dossier& dossier,
-                    MergeCounts& counts) {
+void import_records(Database& database, Catalog& catalog, Dossier& dossier, MergeCounts& counts) {
   if (dossier.records.empty()) return;
   const auto known = catalog.devices();
-  std::map<std::string, const Device*> devices;
-  for (const Record& record : dossier.records) devices[record.device.id] = &record.device;
-  for (const auto& [id, device] : devices) {
-    if (std::ranges::count(known->absent, id, &Device::id) == 0) catalog.add_absent(*device);
+  std::map<std::string, std::string> ids;
+  for (Record& record : dossier.records) {
+    std::string& id = ids[record.device.id];
+    if (id.empty()) id = catalog.add_absent(record.device, /*replace=*/false);
+    record.device.id = id;
   }
+  // A model that comes under several ids may have several results for one size.
+  std::ranges::stable_partition(dossier.records, [](const Record& r) { return r.result.pinned; });
   std::set<std::string> changed;
-  std::set<std::string> outdated;
+  std::map<std::string, const Device*> outdated;
   database.write([&](Sql& sql) {
     for (const Record* record : merge_records(sql, dossier, known->present, counts)) {
       changed.insert(record->device.id);
       // An absent model takes the driver and limits under which its last result came.
-      if (record->result.driver == record->device.driver) outdated.insert(record->device.id);
+      if (record->result.driver == record->device.driver)
+        outdated[record->device.id] = &record->device;
     }
   });
-  for (const std::string& id : outdated) catalog.add_absent(*devices.at(id));
+  for (const auto& [id, device] : outdated) catalog.add_absent(*device);
   for (const std::string& id : changed) catalog.reload({dossier.package.kernel, id});
 }
 

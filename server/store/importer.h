@@ -12,8 +12,8 @@ namespace ndtune {
 Json import_archive(Database& database, Catalog& catalog, std::string_view document, bool replace);
 
 /// Stores the records of a stored version, with the models that they are of, and registers nothing.
-void import_records(Database& database, Catalog& catalog, const Dossier& dossier,
-                    MergeCounts& counts);
+/// The records get the ids that their models have here.
+void import_records(Database& database, Catalog& catalog, Dossier& dossier, MergeCounts& counts);
 
 /// An element of `schedules`, in the form of `GET /schedules`. Throws InputError.
 Schedule read_schedule(const Field& field);

@@ -109,17 +109,42 @@ std::optional<Job> load_job(Sql& sql, std::int64_t id) {
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
-std::vector<Job> load_jobs(Sql& sql, const std::string& state, std::int64_t before,
-                           std::int64_t limit) {
-  return jobs_where(sql, "WHERE (?1 = '' OR state = ?1) AND id < ?2 ORDER BY id DESC LIMIT ?3",
-                    state, before, limit);
+std::vector<Job> load_jobs(Sql& sql, const JobQuery& query, const std::vector<Job>& unsaved) {
+  Json states = Json::object();
+  for (const Job& job : unsaved)
+    states[std::to_string(job.id)] = job_state_names()[static_cast<std::size_t>(job.state)];
+  std::vector<Job> jobs =
+      jobs_where(sql, R"(
+    WHERE (?1 = '' OR coalesce(?5 ->> ('$.' || id), state) = ?1) AND id < ?2 AND (?4 OR NOT EXISTS (
+      SELECT 1 FROM kernel_versions
+        WHERE kernel_versions.version = jobs.version AND description ->> '$.manifest.captured'))
+    ORDER BY id DESC LIMIT ?3)",
+                 query.state, query.before, query.limit, query.captured ? 1 : 0, dump_json(states));
+  for (Job& job : jobs) {
+    const auto latest = std::ranges::find(unsaved, job.id, &Job::id);
+    if (latest != unsaved.end()) job = *latest;
+  }
+  return jobs;
 }
 
 std::vector<Job> recover_jobs(Sql& sql) {
-  sql.exec(R"(
-    UPDATE trials SET outcome = 'crashed', detail = 'ndtune itself died during this launch'
-      WHERE job IN (SELECT id FROM jobs WHERE state = 'running') AND outcome IS NULL;
-    UPDATE jobs SET state = 'queued', interruptions = interruptions + 1 WHERE state = 'running')");
+  const std::string in_flight =
+      "outcome IS NULL AND job IN (SELECT id FROM jobs WHERE state = 'running')";
+  sql.exec(
+      "INSERT INTO interrupted_launches (job, size, config) SELECT job, size, config FROM trials "
+      "WHERE " +
+      in_flight + " ON CONFLICT DO UPDATE SET deaths = deaths + 1");
+  execute(sql,
+          "UPDATE trials SET outcome = 'crashed', "
+          "detail = 'ndtune itself died during this launch, ' || ?1 || ' times' WHERE " +
+              in_flight +
+              " AND (job, size, config) IN "
+              "(SELECT job, size, config FROM interrupted_launches WHERE deaths >= ?1)",
+          kDeathsToBlame);
+  sql.exec("DELETE FROM trials WHERE " + in_flight);
+  sql.exec(
+      "UPDATE jobs SET state = 'queued', interruptions = interruptions + 1 WHERE state = "
+      "'running'");
   return jobs_where(sql, "WHERE state = 'queued' ORDER BY id");
 }
 
@@ -127,8 +152,8 @@ std::optional<Timestamp> last_scheduled(Sql& sql, const std::string& version,
                                         const std::string& device) {
   auto row = select(sql,
                     "SELECT max(finished_at) FROM jobs WHERE version = ? AND device = ? AND "
-                    "request ->> 'reason' = 'schedule'",
-                    version, device);
+                    "request ->> 'reason' = 'schedule' AND finished_at <= ?",
+                    version, device, seconds_of(now()));
   row.executeStep();
   return time_column(row, 0);
 }

@@ -58,15 +58,26 @@ Json write_job_request(const JobRequest& request);
 void insert_job(Sql& sql, Job& job);
 void update_job(Sql& sql, const Job& job);
 std::optional<Job> load_job(Sql& sql, std::int64_t id);
-/// Newest first, from before the job `before`. An empty `state` means any.
-std::vector<Job> load_jobs(Sql& sql, const std::string& state, std::int64_t before,
-                           std::int64_t limit);
 
-/// Puts the jobs that a dead process was running back in the queue, with the trials that it was
-/// launching marked as crashed. Returns all queued jobs, oldest first.
+struct JobQuery {
+  std::string state;    ///< empty for any
+  std::int64_t before;  ///< an id
+  std::int64_t limit;
+  bool captured;  ///< whether to include the jobs of captured kernels
+};
+/// Newest first. The jobs in `unsaved` take the place of their rows.
+std::vector<Job> load_jobs(Sql& sql, const JobQuery& query, const std::vector<Job>& unsaved);
+
+/// A death of ndtune is an accident, unless it comes this often during the launch of one candidate.
+inline constexpr int kDeathsToBlame = 3;
+
+/// Puts the jobs that a dead process was running back in the queue. The candidates that it was
+/// launching are tried again, or count as crashed once they are to blame. Returns all queued jobs,
+/// oldest first.
 std::vector<Job> recover_jobs(Sql& sql);
 
-/// When a scheduled job for this subject last ended, whatever came of it.
+/// When a scheduled job for this subject last ended, whatever came of it. The future does not
+/// count.
 std::optional<Timestamp> last_scheduled(Sql& sql, const std::string& version,
                                         const std::string& device);
 

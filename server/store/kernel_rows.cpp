@@ -18,19 +18,6 @@ Origin origin_named(std::string_view name) {
   return found == kOrigins.end() ? Origin::api : static_cast<Origin>(found - kOrigins.begin());
 }
 
-void save_device(Sql& sql, const Device& device) {
-  execute(sql, "INSERT INTO devices VALUES (?1, ?2) ON CONFLICT DO UPDATE SET description = ?2",
-          device.id, dump_json(write_device(device)));
-}
-
-std::vector<Device> load_devices(Sql& sql) {
-  std::vector<Device> devices;
-  for (auto row = select(sql, "SELECT description FROM devices ORDER BY id"); row.executeStep();) {
-    devices.push_back(read_device(Field(json_column(row, 0), "a stored device")));
-  }
-  return devices;
-}
-
 void save_version(Sql& sql, const KernelPackage& package) {
   const Kernel& kernel = package.kernel;
   execute(sql,
@@ -59,6 +46,8 @@ void forget_kernel(Sql& sql, const std::string& name) {
 }
 
 int erase_captured_versions(Sql& sql) {
+  sql.exec(
+      "DELETE FROM schedules WHERE kernel IN (SELECT name FROM kernels WHERE origin = 'captured')");
   int erased = 0;
   for (const char* table : {"best", "history", "imported_trials", "revisions", "jobs",
                             "kernel_files", "kernels", "kernel_versions"}) {
@@ -68,6 +57,14 @@ int erase_captured_versions(Sql& sql) {
                     table));
   }
   return erased;
+}
+
+bool is_captured(Sql& sql, const std::string& name) {
+  return select(sql,
+                "SELECT 1 FROM kernel_versions WHERE name = ? AND description ->> "
+                "'$.manifest.captured'",
+                name)
+      .executeStep();
 }
 
 std::vector<Registration> load_registrations(Sql& sql) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Devices and kernels in the database.
+// Kernels in the database.
 
 #include <optional>
 #include <vector>
@@ -24,9 +24,6 @@ const char* origin_name(Origin origin);
 /// `api` for a name that is unknown.
 Origin origin_named(std::string_view name);
 
-void save_device(Sql& sql, const Device& device);
-std::vector<Device> load_devices(Sql& sql);
-
 void save_version(Sql& sql, const KernelPackage& package);
 /// Makes this the current version of its name.
 void save_kernel(Sql& sql, const KernelPackage& package, Origin origin);
@@ -34,6 +31,8 @@ void save_kernel(Sql& sql, const KernelPackage& package, Origin origin);
 void forget_kernel(Sql& sql, const std::string& name);
 /// Deletes every version that `ndtune run` recorded, with all that belongs to it. Returns how many.
 int erase_captured_versions(Sql& sql);
+/// Whether `ndtune run` recorded any version of this name.
+bool is_captured(Sql& sql, const std::string& name);
 /// In the order of first registration.
 std::vector<Registration> load_registrations(Sql& sql);
 Kernel load_kernel(Sql& sql, const std::string& version);

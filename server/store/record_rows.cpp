@@ -144,7 +144,8 @@ std::shared_ptr<const Kernel> find_version(Sql& sql, const std::string& version)
 }
 
 std::string visit_records(Sql& sql, const Kernel& kernel, const RecordQuery& query,
-                          const std::function<bool(const Record&)>& visit) {
+                          const std::function<bool(const Record&)>& visit,
+                          std::vector<std::string>* left_out) {
   const Manifest& manifest = kernel.manifest;
   SlotStatement history(
       sql, kernel,
@@ -164,7 +165,14 @@ std::string visit_records(Sql& sql, const Kernel& kernel, const RecordQuery& que
     if (device.id != row.getColumn(0).getString())
       device = read_device(Field(json_column(row, 5), "a stored device"));
     Record record{device, result_column(row, 2, manifest)};
-    if (!objection_to(record, manifest).empty()) continue;
+    drop_illegal_rivals(record, manifest);
+    if (const std::string why = objection_to(record, manifest); !why.empty()) {
+      if (left_out != nullptr) {
+        left_out->push_back(fmt::format("{} at {} on {}: {}", manifest.name,
+                                        row.getColumn(1).getString(), device.id, why));
+      }
+      continue;
+    }
     if (query.history)
       record.history = read_history(history(record), row.getColumn(3).getInt64(), manifest);
     if (query.trials && !row.isColumnNull(4)) {

@@ -21,9 +21,11 @@ struct RecordQuery {
 
 /// Visits a version's records in a fixed order, while `visit` returns true, and then returns the
 /// cursor to go on from, or nothing at the end. It leaves out what no import would take: a result
-/// that has become illegal under another driver is not served either.
+/// that has become illegal under another driver is not served either. `left_out` gets a sentence
+/// for each.
 std::string visit_records(Sql& sql, const Kernel& kernel, const RecordQuery& query,
-                          const std::function<bool(const Record&)>& visit);
+                          const std::function<bool(const Record&)>& visit,
+                          std::vector<std::string>* left_out = nullptr);
 
 struct MergeCounts {
   std::int64_t stored = 0;

@@ -1,5 +1,6 @@
 #include "server/store/result_rows.h"
 
+#include "tuner/exchange/archive.h"
 #include "tuner/spec/error.h"
 #include "tuner/spec/settings.h"
 
@@ -78,7 +79,9 @@ std::optional<Config> winning_variant(const Result& result) {
 
 Result result_column(const SQLite::Statement& row, int column, const Manifest& manifest) {
   try {
-    return read_result(Field(json_column(row, column), "it"), manifest);
+    Result result = read_result(Field(json_column(row, column), "it"), manifest);
+    if (result.at > latest_credible_date()) result.at = Timestamp();
+    return result;
   } catch (const std::exception& error) {
     throw std::runtime_error(fmt::format("a stored result of {} is damaged ({}); restore a backup",
                                          manifest.name, error.what()));
@@ -115,9 +118,11 @@ void visit_results_with_faults(Sql& sql, const Subject& subject,
 std::vector<std::string> sizes_older_than(Sql& sql, const std::string& version,
                                           const std::string& device, Timestamp at) {
   return first_column(select(sql, R"(
-    SELECT size FROM best WHERE version = ? AND device = ? AND result ->> 'at' <= ?
-      ORDER BY result ->> 'at' LIMIT ?)",
-                             version, device, format_timestamp(at), kMostSizesListed));
+    SELECT size FROM best WHERE version = ?1 AND device = ?2 AND result ->> 'at' > ?4 UNION ALL
+    SELECT * FROM (SELECT size FROM best WHERE version = ?1 AND device = ?2 AND result ->> 'at' <= ?3
+                     ORDER BY result ->> 'at' LIMIT ?5) LIMIT ?5)",
+                             version, device, format_timestamp(at),
+                             format_timestamp(latest_credible_date()), kMostSizesListed));
 }
 
 std::vector<std::string> stale_sizes(Sql& sql, const std::string& version, const Device& device) {

@@ -25,7 +25,8 @@ struct HistoryEntry {
   Result result;
 };
 
-/// Throws, with advice, if the stored result is damaged.
+/// Throws, with advice, if the stored result is damaged. One from a wrong clock is of unknown age,
+/// so it is given the earliest date: then it is due for a retune, and any other may replace it.
 Result result_column(const SQLite::Statement& row, int column, const Manifest& manifest);
 
 /// For the own source and among the variants. If not, history gets an entry.
@@ -40,7 +41,7 @@ void visit_results_with_faults(Sql& sql, const Subject& subject,
 
 /// How many sizes the two below give at most. They are written as `format_size` does.
 inline constexpr std::int64_t kMostSizesListed = 1024;
-/// Those last measured at `at` or earlier, the oldest first.
+/// Those of unknown age, and then those last measured at `at` or earlier, the oldest first.
 std::vector<std::string> sizes_older_than(Sql& sql, const std::string& version,
                                           const std::string& device, Timestamp at);
 /// Those measured under another driver than the device's.

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "server/store/database.h"
+#include "server/store/job_rows.h"
 
 namespace ndtune {
 
@@ -16,10 +16,12 @@ struct SpeedUp {
   std::string size;
   double own = 0;
   double rewritten = 0;  ///< 0 unless a variant wins
+  bool captured = false;
 };
 
 /// Of the results of current versions, those that were added last.
 std::vector<SpeedUp> latest_speed_ups(Sql& sql, std::int64_t limit);
-std::map<std::string, std::int64_t> count_jobs_by_state(Sql& sql);
+/// The jobs in `unsaved` take the place of their rows.
+std::map<std::string, std::int64_t> count_jobs_by_state(Sql& sql, const std::vector<Job>& unsaved);
 
 }  // namespace ndtune

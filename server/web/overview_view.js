@@ -30,7 +30,7 @@ function speedUpCell(summary) {
 }
 
 function summaryBadges(summary) {
-  if (!summary.results) return badge('not tuned');
+  if (!summary.results) return badge(summary.hidden ? 'needs the token' : 'not tuned');
   const some = (kind, tone) => summary[kind] > 0 &&
       badge(summary[kind] === summary.results ? kind : `${showCount(summary[kind])} ${kind}`, tone);
   return [
@@ -78,8 +78,8 @@ class OverviewView {
           ['There are no kernels yet. Register one with ', el('code', {}, 'ndtune tune MANIFEST'),
               '.']);
     }
-    const rows = kernels.flatMap(({name, devices}) =>
-        (devices.length > 0 ? devices : [{}]).map((summary) => ({name, ...summary})));
+    const rows = kernels.flatMap(({name, devices}) => devices.length === 0 ? [{name}] :
+        devices.map((summary) => ({name, hidden: !summary.device, ...summary})));
     return [
       table([
         ['Kernel', ({name, device}) =>
@@ -87,7 +87,7 @@ class OverviewView {
                 'title'],
         ['Device', (row) => row.device && this.app.deviceName(row.device), 'long'],
         ['Sizes', (row) => row.results && showCount(row.results), 'number'],
-        ['Speed-up', (row) => row.results && speedUpCell(row), 'long'],
+        ['Speed-up', (row) => (row.results || row.hidden) && speedUpCell(row), 'long'],
         ['State', summaryBadges],
         ['Oldest result', (row) => row.results && when(row.oldest_at)],
       ], rows),

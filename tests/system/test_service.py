@@ -81,6 +81,33 @@ def test_changes_and_source_need_the_token(ndtune):
     assert daemon.request("GET", "/tune?kernel=k")[0] == 422
 
 
+def test_a_captured_kernel_shows_only_its_name_and_speed_up(ndtune):
+    answer = ndtune.tune(manifest(captured=True, public=True, sizes=[{"n": 7 * 1024}]))
+    ndtune.run("schedule", "k", "--every", "77h")
+    daemon = ndtune.serve()
+    version = daemon.request("GET", "/kernels")[1][0]["version"]
+    assert daemon.get("/kernels") == [{"name": "k", "origin": "captured"}]
+    assert daemon.get("/jobs") == [] != daemon.request("GET", "/jobs")[1]
+    (summary,) = daemon.get("/overview")["kernels"][0]["devices"]
+    assert summary.keys() == {"least_speed_up", "most_speed_up", "rewritten_speed_up"}
+    assert 'ratio{kernel="k",device="",size="",source="own"}' in daemon.text("/metrics")
+
+    open_routes = {"/", "/openapi.json", "/metrics", "/healthz", "/devices"}
+    open_routes |= {"/kernels", "/jobs", "/overview", "/schedules"}
+    for route, operations in daemon.get("/openapi.json")["paths"].items():
+        path = route.replace("{name}", "k").replace("{id}", "1")
+        if path in open_routes:
+            text = daemon.text(path)
+            assert not any(secret in text for secret in ("n:7168", ":7168,", version, "77h")), path
+        elif "get" in operations:
+            query = "?kernel=k&device=cpu" if path.startswith(("/tune", "/results")) else ""
+            assert daemon.request("GET", path + query, token=False)[0] == 401, path
+    for query in ("size=m:1", "size=0", "device=none"):
+        problem = daemon.request("GET", f"/tune?kernel=k&{query}", token=False)[1]
+        assert "7168" not in problem["detail"]
+    assert daemon.request("GET", "/tune?kernel=k")[1]["launches"] == answer["launches"]
+
+
 def test_a_manifest_over_rest_reads_no_host_file(ndtune):
     daemon = ndtune.serve()
     secret = ndtune.folder / "secret.h"
@@ -203,12 +230,17 @@ def test_a_killed_job_resumes_without_repeating_trials(ndtune):
     )
     daemon.request("POST", "/jobs", {"kernel": "k", "exhaustive": True, "trial_timeout": "10m"})
     under_way = "SELECT config FROM trials WHERE outcome IS NULL"
-    eventually(lambda: ["99" in row[0] for row in ndtune.sql(under_way)] == [True])
-    workers = daemon.workers()
-    os.kill(workers[0], signal.SIGSTOP)  # as it is while another worker is timed
-    daemon.process.kill()
-    daemon.process.wait()
-    eventually(lambda: all(is_gone(pid) for pid in workers))
+    # Only the third death during one launch is held against it.
+    for death in range(3):
+        if death > 0:
+            daemon = ndtune.serve()
+        eventually(lambda: ["99" in row[0] for row in ndtune.sql(under_way)] == [True])
+        assert ndtune.details("crashed") == []
+        workers = daemon.workers()
+        os.kill(workers[0], signal.SIGSTOP)  # as it is while another worker is timed
+        daemon.process.kill()
+        daemon.process.wait()
+        eventually(lambda workers=workers: all(is_gone(pid) for pid in workers))
     # A repeat of this trial would make it ok.
     config = '{"params":{"WPI":2},"local":[64]}'
     ndtune.sql(f"REPLACE INTO trials VALUES (1, 'n:4096', '{config}', 'refused', 0, 0, '', 1)")

@@ -91,7 +91,7 @@ TEST_F(Store, KeepsEachChangeOfWinnerAndWalksBackThroughThem) {
                                     "rolled_back", "unpinned", "tuned"));
 }
 
-TEST_F(Store, BlamesOnlyTheLaunchThatWasUnderWayAtADeath) {
+TEST_F(Store, BlamesALaunchOnlyForDeathsThatRepeat) {
   Job stopped = add_job(Job::State::running);
   const Job killed = add_job(Job::State::running);
   const TrialRows stopped_rows(stopped.id, manifest, {4096});
@@ -100,16 +100,48 @@ TEST_F(Store, BlamesOnlyTheLaunchThatWasUnderWayAtADeath) {
     stopped_rows.mark_launching(sql, config(1, 32));
     stopped.state = Job::State::queued;
     update_job(sql, stopped);
-    for (const std::int64_t wpi : {1, 2, 4}) rows.mark_launching(sql, config(wpi, 32));
+    const auto die_during = [&](const std::vector<std::int64_t>& launches) {
+      update_job(sql, killed);
+      for (const std::int64_t wpi : launches) rows.mark_launching(sql, config(wpi, 32));
+      EXPECT_EQ(recover_jobs(sql).at(1).interruptions, 1);
+    };
     rows.save(sql, {config(1, 32), Outcome::ok, 5});
-    rows.unmark(sql, config(2, 32));
+    for (int deaths = 1; deaths < kDeathsToBlame; ++deaths) die_during({1, 2, 4});
+    die_during({8});
+    EXPECT_TRUE(rows.first_failures(sql).empty());
 
-    EXPECT_EQ(recover_jobs(sql).at(1).interruptions, 1);
+    die_during({4});
     EXPECT_TRUE(stopped_rows.load(sql).empty());
     EXPECT_EQ(rows.count(sql).dump(),
               R"({"ok":1,"wrong":0,"build_failed":0,"refused":0,"crashed":1,"timeout":0})");
     EXPECT_EQ(rows.first_failures(sql).at(0).config, config(4, 32));
   });
+}
+
+TEST_F(Store, ForgetsWhatFormat4BlamedForOneDeath) {
+  win(config(2, 32));
+  const TrialRows rows(add_job(Job::State::done).id, manifest, {4096});
+  database.write([&](Sql& sql) {
+    rows.save(sql,
+              {config(1, 32), Outcome::crashed, 0, 0, "ndtune itself died during this launch"});
+    rows.save(sql, {config(4, 32), Outcome::crashed, 0, 0, "the driver's process died"});
+    sql.exec("DROP TABLE interrupted_launches; PRAGMA user_version = 4");
+  });
+  Database migrated(folder / "db");
+  const auto trials = migrated.read([&](Sql& sql) { return rows.load(sql); });
+  EXPECT_THAT(trials, ElementsAre(::testing::Field(&Trial::config, config(4, 32))));
+  EXPECT_EQ(Catalog(migrated).table("k", device.id)->count(), 1);
+}
+
+TEST_F(Store, TakesAResultFromTheFutureForTheOldest) {
+  const Result result{
+      .size = {4096}, .finalists = {{config(2, 32), 1}}, .at = now() + std::chrono::days(2)};
+  change([&](Sql& sql) {
+    save_result(sql, subject, result, {}, nullptr);
+    EXPECT_THAT(sizes_older_than(sql, package.kernel.version, device.id, now()),
+                ElementsAre("n:4096"));
+  });
+  EXPECT_EQ(catalog.table("k", "")->find({4096})->at, Timestamp());
 }
 
 TEST_F(Store, PrunesOldTrialsButNotTheSearchBehindAWinner) {
