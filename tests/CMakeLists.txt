@@ -21,6 +21,8 @@ set_tests_properties(kernels_under_oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "
 
 add_library(driver_shim MODULE support/driver_shim.cpp)
 target_link_libraries(driver_shim PRIVATE ndtune_base)
+add_library(host_shim MODULE support/host_shim.cpp)
+target_link_libraries(host_shim PRIVATE ndtune_base)
 add_library(crashing_driver MODULE support/crashing_driver.cpp)
 
 add_executable(client_test client/client_test.cpp support/driver_shim.cpp ${PROJECT_SOURCE_DIR}/server/http/listener.cpp)

@@ -2,12 +2,18 @@
 
 #include <glob.h>
 #include <grp.h>
+#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "client/remote/connection.h"
+#include "client/remote/network_folder.h"
 #include "server/cli/commands.h"
+#include "server/cli/device_check.h"
 #include "server/cli/display.h"
+#include "server/cli/signals.h"
 #include "server/store/inspection.h"
 #include "server/store/state_folder.h"
 #include "tuner/pool/worker_pool.h"
@@ -29,6 +35,8 @@ class Findings {
   void check(const char* subject, Look look) {
     try {
       add(subject, true, look());
+    } catch (const Stopped&) {
+      throw;
     } catch (const std::exception& error) {
       add(subject, false, error.what());
     }
@@ -36,6 +44,24 @@ class Findings {
 
   Json list = Json::array();
 };
+
+void examine_devices(const std::vector<Instance>& instances, Findings& findings) {
+  std::optional<DeviceCheck> check;
+  std::set<std::string> models;
+  for (const Instance& instance : instances) {
+    const Device& device = instance.device;
+    findings.add("device", true,
+                 fmt::format("{}, through {}, driver {}, OpenCL {}", device.id,
+                             instance.driver_library, device.driver, device.opencl));
+    if (!models.insert(device.id).second) continue;
+    findings.check("tuning", [&] {
+      if (!check) check.emplace();
+      if (const std::string problem = check->problem_with(device.id); !problem.empty())
+        fail("on {} (OpenCL {}): {}", device.id, device.opencl, problem);
+      return "works on " + device.id;
+    });
+  }
+}
 
 void examine_drivers(Findings& findings) {
   // The workers' caches must not be the state's, which may be the very thing that is wrong.
@@ -45,11 +71,8 @@ void examine_drivers(Findings& findings) {
     return reply.at("path").get<std::string>();
   });
   const Inventory inventory = pool.discover();
-  for (const Instance& instance : inventory.instances) {
-    findings.add("device", true,
-                 fmt::format("{}, through {}, driver {}", instance.device.id,
-                             instance.driver_library, instance.device.driver));
-  }
+  pool.retire(Seconds(0));
+  examine_devices(inventory.instances, findings);
   for (const std::string& problem : inventory.problems) findings.add("driver", false, problem);
   if (inventory.instances.empty() && inventory.problems.empty()) {
     findings.add(
@@ -95,7 +118,8 @@ std::string examine_folder(const fs::path& state) {
   const std::uintmax_t free = fs::space(nearest).available;
   if (free < kLittle)
     fail("the disk of {} is nearly full: {} KiB are free", state.string(), free >> 10);
-  return fmt::format("{}, with {} MiB free", state.string(), free >> 20);
+  return fmt::format("{}, with {} MiB free{}", state.string(), free >> 20,
+                     is_on_network(state) ? ", on a network file system" : "");
 }
 
 void examine_state(const fs::path& state, Findings& findings) {
@@ -121,6 +145,8 @@ void examine_state(const fs::path& state, Findings& findings) {
 }  // namespace
 
 void doctor_command(const Arguments& arguments) {
+  hold_stop_signals();
+  spdlog::set_level(spdlog::level::off);  // the findings say it all
   Findings findings;
   examine_drivers(findings);
   examine_device_files(findings);

@@ -1,0 +1,53 @@
+#include "server/cli/device_check.h"
+
+#include <unistd.h>
+
+#include "server/cli/jobs.h"
+
+namespace ndtune {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// One configuration, which runs for long enough that any working timer sees it.
+constexpr std::string_view kManifest = R"({
+  "name": "doctor", "rewrite": false, "cache": "warm",
+  "code": "__kernel void doctor(__global uint* a) { a[get_global_id(0)] *= 3; }",
+  "sizes": [{"n": 262144}], "global": ["n"], "local": [16],
+  "args": [{"name": "a", "type": "uint", "count": "n"}]
+})";
+
+}  // namespace
+
+DeviceCheck::Folder::Folder() : path(fs::temp_directory_path() / "ndtune-doctor-XXXXXX") {
+  if (mkdtemp(path.data()) == nullptr)
+    throw std::system_error(errno, std::generic_category(), "cannot make " + path);
+}
+
+DeviceCheck::Folder::~Folder() {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
+}
+
+DeviceCheck::DeviceCheck() : session_({.state = folder_.path}, /*runs_jobs=*/true) {
+  register_package(session_, read_package(Field(Json::parse(kManifest), "the doctor's kernel")));
+}
+
+std::string DeviceCheck::problem_with(const std::string& device) {
+  Json jobs = Json::array();
+  jobs.push_back(start_job(session_, {{"kernel", "doctor"}, {"device", device}, {"budget", "1s"}}));
+  follow(session_, jobs);
+  const Json& run = jobs[0].at("runs").at(0);
+  if (jobs[0].at("state") != "done") {
+    const Json& failures = run.at("failures");
+    const std::string message = jobs[0].at("message");
+    const std::string detail = failures.empty() ? "" : failures[0].value("detail", "");
+    return message.find(detail) != std::string::npos ? message : message + ": " + detail;
+  }
+  // Other warnings, such as one of noise, are about this moment and not about the device.
+  const std::string warning =
+      run.at("answer").is_null() ? "" : run.at("answer").value("warning", "");
+  return warning.find("timer") != std::string::npos ? warning : "";
+}
+
+}  // namespace ndtune
