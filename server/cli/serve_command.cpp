@@ -76,16 +76,16 @@ std::unique_ptr<Service> only_reading(const ServiceOptions& wanted, const std::s
   return service;
 }
 
-/// Whether the state has room for what a start writes, and may be written.
-bool seems_writable(const std::filesystem::path& state) {
+/// Whether the state has room for what a start writes, may be written, and has no other owner.
+bool seems_writable(const std::filesystem::path& state, bool owned) {
   const std::filesystem::path probe = state / "probe";
   try {
     replace_file(probe, std::string(std::size_t{1} << 20, '\0'));
     std::filesystem::remove(probe);
+    return access(database_file(state).c_str(), W_OK) == 0 && (owned || StateLock::acquire(state));
   } catch (const std::system_error&) {
     return false;
   }
-  return access(database_file(state).c_str(), W_OK) == 0;
 }
 
 /// Serves until a stop signal, and then returns true. If it can only read, it returns false once
@@ -114,7 +114,7 @@ bool serve(const ServiceOptions& options, const Arguments& arguments, std::strin
   bool stopped = false;
   do {
     stopped = await_stop_signal(only_reads ? interval : Seconds(3600));
-  } while (!stopped && !(only_reads && seems_writable(options.state)));
+  } while (!stopped && !(only_reads && seems_writable(options.state, lock.has_value())));
   spdlog::info(stopped ? "stopping" : "starting again, since the state can be written now");
   service.close();
   listener.stop();
