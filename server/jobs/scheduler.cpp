@@ -130,6 +130,7 @@ void Scheduler::cancel(Entry& entry) {
 std::vector<Job> Scheduler::unsaved() const {
   const std::scoped_lock lock(mutex_);
   std::vector<Job> jobs;
+  jobs.reserve(unsaved_.size());
   for (const auto& [id, job] : unsaved_) jobs.push_back(job);
   return jobs;
 }

@@ -52,7 +52,8 @@ extern "C" {
 
 int gethostname(char* name, std::size_t room) noexcept {
   const char* host = secure_getenv("HOST_NAME");
-  return Reply{room, name, nullptr}.text(host != nullptr ? host : "localhost");
+  std::strncpy(name, host != nullptr ? host : "localhost", room);
+  return 0;
 }
 
 int statfs(const char* path, struct statfs* system) noexcept {

@@ -1,7 +1,10 @@
 #include "tuner/spec/device_model.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "tuner/spec/bytes.h"
 
