@@ -44,10 +44,11 @@ std::string DeviceCheck::problem_with(const std::string& device) {
     const std::string detail = failures.empty() ? "" : failures[0].value("detail", "");
     return message.find(detail) != std::string::npos ? message : message + ": " + detail;
   }
-  // Other warnings, such as one of noise, are about this moment and not about the device.
-  const std::string warning =
-      run.at("answer").is_null() ? "" : run.at("answer").value("warning", "");
-  return warning.find("timer") != std::string::npos ? warning : "";
+  const Json& answer = run.at("answer");
+  const std::string warning = answer.is_null() ? "" : answer.value("warning", "");
+  // Other warnings are about this moment and not about the device.
+  const auto says = [&](const char* word) { return warning.find(word) != std::string::npos; };
+  return says("timer") && !says("noise") ? warning : "";
 }
 
 }  // namespace ndtune
