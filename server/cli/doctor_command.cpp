@@ -16,6 +16,7 @@
 #include "server/cli/signals.h"
 #include "server/store/inspection.h"
 #include "server/store/state_folder.h"
+#include "tuner/pool/simulator_library.h"
 #include "tuner/pool/worker_pool.h"
 #include "tuner/spec/error.h"
 
@@ -90,6 +91,13 @@ void examine_drivers(Findings& findings) {
   }
 }
 
+std::string examine_simulator() {
+  if (const auto library = find_simulator()) return "Oclgrind, at " + library->string();
+  fail(
+      "Oclgrind is not installed, so kernels with local memory keep the group that they were "
+      "written for, and only guard zones check memory accesses; install oclgrind");
+}
+
 void examine_device_files(Findings& findings) {
   glob_t found{};
   // NOLINTNEXTLINE(concurrency-mt-unsafe): only with GLOB_TILDE
@@ -149,6 +157,7 @@ void doctor_command(const Arguments& arguments) {
   spdlog::set_level(spdlog::level::off);  // the findings say it all
   Findings findings;
   examine_drivers(findings);
+  findings.check("simulator", examine_simulator);
   examine_device_files(findings);
   examine_state(arguments.state, findings);
 

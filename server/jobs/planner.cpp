@@ -16,6 +16,23 @@ void add_sizes(const std::vector<std::string>& texts, const Manifest& manifest,
   for (const std::string& text : texts) request.sizes.push_back(parse_size(text, manifest));
 }
 
+/// Adds the sizes whose results are not served until they have been tuned again.
+void add_unchecked(Database& database, const ResultTable& table, JobRequest& request) {
+  const Manifest& manifest = table.kernel().manifest;
+  JobRequest candidates{.sizes = manifest.sizes};
+  add_sizes(database.read([&](Sql& sql) {
+    return sizes_under_older_checks(sql, {table.kernel(), table.device().id});
+  }),
+            manifest, candidates);
+  for (const Size& size : candidates.sizes) {
+    if (std::ssize(request.sizes) >= kMostSizesListed) return;
+    const auto result = table.find(size);
+    if (result != nullptr && table.needs_check(*result) &&
+        std::ranges::count(request.sizes, size) == 0)
+      request.sizes.push_back(size);
+  }
+}
+
 }  // namespace
 
 std::vector<std::int64_t> Planner::queue_outdated(const std::string& name) {
@@ -30,6 +47,7 @@ std::vector<std::int64_t> Planner::queue_outdated(const std::string& name) {
     add_sizes(
         workshop_.database.read([&](Sql& sql) { return stale_sizes(sql, kernel.version, device); }),
         kernel.manifest, request);
+    add_unchecked(workshop_.database, *table, request);
     if (request.sizes.empty() ||
         scheduler_.has_pending(Reason::outdated, kernel.version, device.id))
       continue;
@@ -76,10 +94,9 @@ void Planner::queue_scheduled(const std::vector<Registration>& kernels, Timestam
 
 bool Planner::may_tune(const Demand::Wish& wish, const ResultTable& table) {
   const Manifest& manifest = table.kernel().manifest;
-  if (wish.size.size() != manifest.size_variables.size() || table.find(wish.size) != nullptr ||
-      table.count() >= manifest.sizes.size() + kMostDemandSizes) {
-    return false;
-  }
+  if (wish.size.size() != manifest.size_variables.size()) return false;
+  if (const auto result = table.find(wish.size)) return table.needs_check(*result);
+  if (table.count() >= manifest.sizes.size() + kMostDemandSizes) return false;
   const std::int64_t limit = std::min(kMostDemandBytes, table.device().limits.memory_bytes / 16);
   return table.default_answer(wish.size).plan.buffer_bytes <= limit;
 }

@@ -19,8 +19,8 @@ class Planner {
   Planner(const Workshop& workshop, Scheduler& scheduler, Demand& demand, Seconds budget)
       : workshop_(workshop), scheduler_(scheduler), demand_(demand), budget_(budget) {}
 
-  /// Queues, on every present device, the sizes that lack a result or have one from another driver.
-  /// Returns the jobs' ids.
+  /// Queues, on every present device, the sizes that lack a result, or have one from another driver
+  /// or one that needs a check. Returns the jobs' ids.
   std::vector<std::int64_t> queue_outdated(const std::string& name);
   /// Queues a retune wherever a schedule is due. However many runs were missed, that is one.
   void queue_scheduled(const std::vector<Registration>& kernels, Timestamp at);

@@ -133,6 +133,12 @@ std::vector<std::string> stale_sizes(Sql& sql, const std::string& version, const
                              version, device.id, device.driver, kMostSizesListed));
 }
 
+std::vector<std::string> sizes_under_older_checks(Sql& sql, const Subject& subject) {
+  return first_column(select(sql, R"(
+    SELECT size FROM best WHERE version = ? AND device = ? AND coalesce(result ->> 'checks', 0) < ?)",
+                             subject.kernel.version, subject.device, Result::kChecks));
+}
+
 void save_result(Sql& sql, const Subject& subject, Result result,
                  std::optional<std::int64_t> search, const Result* seen) {
   Slot slot(sql, subject, result.size);

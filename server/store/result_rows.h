@@ -47,6 +47,9 @@ std::vector<std::string> sizes_older_than(Sql& sql, const std::string& version,
 /// Those measured under another driver than the device's.
 std::vector<std::string> stale_sizes(Sql& sql, const std::string& version, const Device& device);
 
+/// All those that were measured under older checks than today's.
+std::vector<std::string> sizes_under_older_checks(Sql& sql, const Subject& subject);
+
 /// Stores what a run found, with a history entry if the winner changes. `search` is the job, if it
 /// searched. `seen` is the incumbent that the run started from: a pin set since then prevails.
 void save_result(Sql& sql, const Subject& subject, Result result,

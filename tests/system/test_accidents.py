@@ -25,7 +25,9 @@ def test_a_job_that_meets_a_full_disk_fails_and_is_tried_again(ndtune):
     eventually(lambda: daemon.get("/jobs?state=running"))
     limit_files(daemon, 1)
     job = daemon.get("/jobs/1?wait=30s")
-    assert job["state"] == "failed" and "free space" in job["message"]
+    assert job["state"] == "failed"
+    # Either the database or a worker meets the limit first.
+    assert "free space" in job["message"] or "file-size limit" in job["message"]
     assert daemon.get("/jobs?state=running") == []
     assert [job["id"] for job in daemon.get("/jobs?state=failed")] == [1]
     assert 'ndtune_jobs{state="running"} 0' in daemon.text("/metrics")

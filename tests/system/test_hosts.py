@@ -64,7 +64,9 @@ def test_an_update_that_renames_a_device_changes_nothing_else(ndtune):
     assert (device["id"], device["name"], device["present"]) == (old, NEW_MESA, True)
     for selector in ("cpu", old, fresh, legacy_id(device), OLD_MESA):
         assert ndtune.json("get", "k", "--device", selector) == before
-    assert {"kernel": "k", "device": old, "every": "168h", "window": None} in ndtune.json("schedule")
+    assert {"kernel": "k", "device": old, "every": "168h", "window": None} in ndtune.json(
+        "schedule"
+    )
     assert ndtune.json("tune", "k", "--device", fresh)[0]["device"] == old
 
     # The client library of 0.2 looks for the id that it has asked by.
@@ -121,9 +123,35 @@ def test_a_disabled_rusticl_is_named(ndtune):
 
 
 def test_the_doctor_tunes_on_each_device(ndtune):
-    findings = play(ndtune, HOST_OPENCL="1.1").json("doctor")
-    details = {finding["subject"]: finding["detail"] for finding in findings}
-    assert details["device"].endswith("OpenCL 1.1") and details["tuning"].startswith("works on")
+    details = {finding["subject"]: finding["detail"] for finding in ndtune.json("doctor")}
+    assert details["tuning"].startswith("works on") and "Oclgrind" in details["simulator"]
+    assert "has only OpenCL 1.1" in play(ndtune, HOST_OPENCL="1.1").run("doctor", status=1).stdout
+
+
+def test_the_doctor_names_a_dead_timer_and_a_missing_simulator(ndtune):
+    done = play(ndtune, HOST_DEAD_TIMER="1", NDTUNE_OCLGRIND="").run("doctor", "--json", status=1)
+    problems = {f["subject"]: f["detail"] for f in json.loads(done.stdout) if not f["ok"]}
+    assert "timer" in problems["tuning"] and "install oclgrind" in problems["simulator"]
+
+
+def test_an_old_result_that_is_illegal_now_is_exchanged_and_checked_again(ndtune, other):
+    code = """__kernel void k(__global const float* in, __global float* out, uint n) {
+      __local float tile[64];
+      tile[get_local_id(0)] = in[get_global_id(0)];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      out[get_global_id(0)] = tile[63 - get_local_id(0)];
+    }"""
+    other.tune(SMALL | {"code": code, "guarded": False, "constraints": []}, "--size", "64")
+    other.sql(
+        "UPDATE best SET result = json_set(json_remove(result, '$.checks'), "
+        "'$.finalists[0].local', json('null'))"
+    )
+    file = ndtune.folder / "export.json"
+    file.write_text(other.run("export").stdout)
+    assert ndtune.json("import", file)["stored"] == 1
+    assert ndtune.json("get", "k", "--size", "64")["match"] != "exact"
+    ndtune.serve("--budget", "1s")
+    eventually(lambda: ndtune.sql("SELECT 1 FROM best WHERE size = 'n:64' AND result ->> 'checks'"))
 
 
 def journal_of(database):

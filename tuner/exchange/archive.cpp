@@ -69,6 +69,13 @@ std::string objection_to(const Finalist& finalist, const Record& record, const M
       return fmt::format("{} is not among the values of {}", value, manifest.params[i].name);
   }
   if (finalist.time_us < 0) return "its time is negative";
+  // Older checks let through launches that are illegal now. Those are kept, but never served.
+  if (record.result.checks < Result::kChecks) {
+    std::int64_t room = record.device.limits.group_size;
+    for (const std::int64_t length : finalist.config.local.value_or(Extent{1, 1, 1}))
+      room /= std::max<std::int64_t>(length, 1);
+    if (room > 0) return {};
+  }
   std::string why;
   return plan_launch(manifest, record.device.limits, record.result.size, finalist.config,
                      finalist.own_local_bytes, &why)
