@@ -19,17 +19,18 @@ class Planner {
   Planner(const Workshop& workshop, Scheduler& scheduler, Demand& demand, Seconds budget)
       : workshop_(workshop), scheduler_(scheduler), demand_(demand), budget_(budget) {}
 
-  /// Queues, on every present device, the sizes that lack a result or have one from another driver.
-  /// Returns the jobs' ids.
+  /// Queues, on every present device, the sizes that lack a result, or have one from another driver
+  /// or one that needs a check. Returns the jobs' ids.
   std::vector<std::int64_t> queue_outdated(const std::string& name);
   /// Queues a retune wherever a schedule is due. However many runs were missed, that is one.
   void queue_scheduled(const std::vector<Registration>& kernels, Timestamp at);
   /// Queues at most one size per device that apps keep asking for.
   void queue_demanded();
 
-  /// The daemon's own jobs leave half of the queue to users.
-  [[nodiscard]] bool has_room() const {
-    return scheduler_.unfinished() < Scheduler::kLongestQueue / 2;
+  /// The daemon's own jobs take half of the queue, and another quarter for kernels that lookups are
+  /// waiting for. The rest is left to users.
+  [[nodiscard]] bool has_room(bool is_awaited = false) const {
+    return scheduler_.unfinished() < Scheduler::kLongestQueue * (is_awaited ? 3 : 2) / 4;
   }
 
  private:
