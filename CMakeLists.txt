@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ndtune VERSION 0.2.1 LANGUAGES C CXX)
+project(ndtune VERSION 0.3.0 LANGUAGES C CXX)
 
 option(NDTUNE_TESTS "Build the tests and benchmarks" OFF)
 set(NDTUNE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

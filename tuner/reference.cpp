@@ -94,6 +94,13 @@ class Chooser {
       if (simulation.fault) {
         reject({config, Outcome::wrong, 0, 0, simulation.fault->detail, Cause::out_of_bounds});
         choice_.group_is_evident = true;
+      } else if (!simulation.ran && manifest_.groups.fixed_arrays && failures_.empty() &&
+                 departs_from_its_group(manifest_, limits(), manifest_.reference, config)) {
+        failures_.push_back({config, Outcome::refused, 0, 0,
+                             "the group that its local arrays are made for does not suit this "
+                             "size, and Oclgrind is missing or could not check another",
+                             Cause::uncheckable});
+        return false;
       } else if (open_group_ && simulation.ran && !simulation.is_clean()) {
         if (!doubtful) tries_left = std::min(tries_left, kMostAfterDoubt);
         doubtful = doubtful.value_or(config);

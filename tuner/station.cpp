@@ -167,8 +167,10 @@ void Station::require_established() {
   try_open();
   if (!established_) {
     if (const Trial trial = try_establish(); !trial.ok()) {
-      throw Accident(fmt::format("the reference worked at first, but not again ({}): {}",
-                                 outcome_name(trial.outcome), trial.detail));
+      throw Accident(fmt::format(
+          "the reference worked at first, but not again ({}): {}", outcome_name(trial.outcome),
+          // This message is public, and a build log quotes the source.
+          trial.outcome == Outcome::build_failed ? "it does not build" : trial.detail));
     }
   }
   if (std::exchange(sharpened_, true) || !may_sharpen_ || data_ != DataSet{}) return;

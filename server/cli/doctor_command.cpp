@@ -94,7 +94,7 @@ void examine_drivers(Findings& findings) {
 std::string examine_simulator() {
   if (const auto library = find_simulator()) return "Oclgrind, at " + library->string();
   fail(
-      "Oclgrind is not installed, so kernels with local memory keep the group that they were "
+      "Oclgrind is not installed, so kernels with fixed local arrays keep the group that they were "
       "written for, and only guard zones check memory accesses; install oclgrind");
 }
 

@@ -213,10 +213,12 @@ void Service::register_own_kernels() {
 }
 
 /// Bundled kernels from an earlier start are still served, but take no more of the device's time.
+/// Nor do captured ones, which `ndtune run` records again when the driver changes.
 std::vector<Registration> Service::maintained_kernels() {
   std::vector<Registration> kernels = catalog_.registrations();
-  std::erase_if(kernels,
-                [&](const Registration& r) { return folder_ && r.origin == Origin::bundled; });
+  std::erase_if(kernels, [&](const Registration& r) {
+    return r.origin == Origin::captured || (folder_ && r.origin == Origin::bundled);
+  });
   return kernels;
 }
 

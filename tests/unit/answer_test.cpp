@@ -98,6 +98,15 @@ TEST(Answer, DefaultsToTheReferenceThatWorkedAndNeverToWhatFailed) {
 constexpr const char* kTile =
     R"({"code": "kernel void k(int a, int b) { local int s[258]; s[get_local_id(0) + 1] = 0; }"})";
 
+TEST(Answer, GivesATileNoOtherGroupUntilThatIsProven) {
+  Json unguarded = Json::parse(kTile);
+  unguarded["guarded"] = false;
+  EXPECT_EQ(table_of({}, unguarded.dump()).answer({512}).config, config(1, 256));
+  EXPECT_THAT(error_of([&] { std::ignore = table_of({}, unguarded.dump()).answer({64}); }),
+              HasSubstr("the group that it was written for does not suit it"));
+  EXPECT_TRUE(table_of({won_by(64, config(1, 64))}, unguarded.dump()).answer({64}).verified);
+}
+
 TEST(Answer, HoldsBackAnOldResultWithAnUnprovenGroup) {
   const auto served = [](const Config& winner, const std::string& patch) {
     Result old = won_by(4096, winner);

@@ -50,12 +50,13 @@ TEST(Groups, ArePowersOfTwoUnlessTheUserSinglesOthersOut) {
   EXPECT_EQ(searched(with_body("local float s[130]; s[l + 1] = 0;")).back(), 128);
 }
 
-TEST(Groups, AreNeverLeftToTheDriverOrBentToASize) {
+TEST(Groups, AreNeverLeftToTheDriver) {
   const Manifest tiled = with_body("local float s[256]; s[l] = 0;", {{"guarded", false}});
   EXPECT_FALSE(plan_launch(tiled, a_gpu().limits, {4096}, {}));
   EXPECT_EQ(require_default(tiled, a_gpu(), {4096}).local, (Extent{256, 1, 1}));
-  EXPECT_THAT(error_of([&] { require_default(tiled, a_gpu(), {1000}); }),
-              HasSubstr("does not divide"));
+  const Config bent = require_default(tiled, a_gpu(), {1000});
+  EXPECT_EQ(bent.local, (Extent{8, 1, 1}));
+  EXPECT_TRUE(departs_from_its_group(tiled, a_gpu().limits, tiled.reference, bent));
 }
 
 TEST(Groups, MatterWhereverTheTextCannotRuleThatOut) {

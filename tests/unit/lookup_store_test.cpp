@@ -60,7 +60,7 @@ TEST(Catalog, AnswersAlikeWhenItHasRoomForAlmostNothing) {
     catalog.change_results({package.kernel, gpu.id}, [&](Sql& sql) {
       for (std::int64_t n = 1; n <= 9; ++n) {
         Result result{
-            .size = {100 * n}, .finalists = {{config(1, k * n), 1, 0, true}}, .driver = "1"};
+            .size = {100 * n}, .finalists = {{config(1, k * n), 1, 0, true, true}}, .driver = "1"};
         if (n == 9) result.unportable = {config(1, k * 2)};
         save_result(sql, {package.kernel, gpu.id}, result, {}, nullptr);
       }

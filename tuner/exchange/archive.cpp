@@ -16,7 +16,10 @@ constexpr std::size_t kMostTrials = 4096;
 
 std::string missing_data(const Manifest& manifest,
                          const std::function<bool(const std::string&)>& has) {
-  for (const Arg& arg : manifest.args) {
+  std::vector<Arg> args = manifest.args;
+  for (const std::vector<Arg>& dataset : manifest.datasets)
+    args.insert(args.end(), dataset.begin(), dataset.end());
+  for (const Arg& arg : args) {
     for (const std::string& name : {arg.fill.file, arg.expect}) {
       if (!name.empty() && !has(name)) return name;
     }

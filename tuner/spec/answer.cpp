@@ -223,7 +223,7 @@ Config ResultTable::default_for(const Size& size, const Result* neighbour) const
   const Manifest& manifest = kernel_->manifest;
   const auto found = neighbour != nullptr ? neighbour->reference : std::nullopt;
   const bool has_failed = !suspects_.default_warning.empty();
-  if (!found && !has_failed) return require_default(manifest, device_, size);
+  const Config& original = found ? *found : manifest.reference;
 
   // Where the default has failed, the usual cause is a kernel that is less guarded than its
   // manifest says, so nothing is padded.
@@ -232,10 +232,13 @@ Config ResultTable::default_for(const Size& size, const Result* neighbour) const
     for (Stage& stage : unpadded.emplace(manifest).stages) stage.guarded = false;
   }
   std::string why;
-  auto config = adapt_config(unpadded ? *unpadded : manifest, device_.limits, size,
-                             found.value_or(manifest.reference), &why);
-  if (config && found && config != found && (neighbour->one_group || suspects_.includes(*config))) {
-    why = "the only group that is known to be right does not suit it";
+  auto config = found || has_failed ? adapt_config(unpadded ? *unpadded : manifest, device_.limits,
+                                                   size, original, &why)
+                                    : require_default(manifest, device_, size);
+  if (config &&
+      (departs_from_its_group(manifest, device_.limits, original, *config) ||
+       (found && config != found && (neighbour->one_group || suspects_.includes(*config))))) {
+    why = "the group that it was written for does not suit it";
     config.reset();
   }
   if (config && (!suspects_.default_fails_at.contains(size) || find(size))) return *config;

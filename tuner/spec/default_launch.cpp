@@ -50,19 +50,23 @@ std::optional<Config> adapt_config(const Manifest& manifest, const DeviceLimits&
   }
 
   const Extent target = config.local.value_or(likeliest_group(manifest));
-  const bool settled = manifest.group_matters() && (config.local || manifest.groups.bounded) &&
-                       !constrains_group(manifest) && volume(target) <= limits.group_size;
-  const std::size_t known = config.local ? 1 : manifest.groups.likely.size();
   config.local = target;
   if (plan_launch(manifest, limits, size, config, 0, why)) return config;
 
-  std::vector<Extent> groups = plausible_groups(manifest, limits, target);
-  if (settled) groups.resize(known);
-  for (const Extent& group : groups) {
+  for (const Extent& group : plausible_groups(manifest, limits, target)) {
     config.local = group;
     if (plan_launch(manifest, limits, size, config)) return config;
   }
-  return settled ? std::nullopt : closest_odd_group(manifest, limits, size, config, target);
+  return closest_odd_group(manifest, limits, size, config, target);
+}
+
+bool departs_from_its_group(const Manifest& manifest, const DeviceLimits& limits,
+                            const Config& original, const Config& adapted) {
+  if (!manifest.group_matters() || constrains_group(manifest)) return false;
+  if (original.local)
+    return adapted.local != original.local && volume(*original.local) <= limits.group_size;
+  return manifest.groups.bounded && volume(likeliest_group(manifest)) <= limits.group_size &&
+         std::ranges::count(manifest.groups.likely, adapted.local) == 0;
 }
 
 std::optional<Config> default_config(const Manifest& manifest, const DeviceLimits& limits,

@@ -11,10 +11,14 @@
 namespace ndtune {
 
 /// `config` if it is legal at this size, or else the same params with the legal group closest to
-/// its own, or to the likeliest. A kernel that is known to be written for one group gets no other
-/// just because a size does not suit it. Where there is none, `why` gets the reason.
+/// its own, or to the likeliest. Where there is none, `why` gets the reason.
 std::optional<Config> adapt_config(const Manifest& manifest, const DeviceLimits& limits,
                                    const Size& size, Config config, std::string* why = nullptr);
+
+/// Whether adapting gave another group to a kernel that is known to be written for one, although
+/// the device has room for that. Such a launch is not served unless tuning has proven it.
+bool departs_from_its_group(const Manifest& manifest, const DeviceLimits& limits,
+                            const Config& original, const Config& adapted);
 
 /// The manifest's `reference`, adapted. Its output is right, and its time is the baseline.
 std::optional<Config> default_config(const Manifest& manifest, const DeviceLimits& limits,

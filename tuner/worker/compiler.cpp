@@ -17,7 +17,8 @@ constexpr std::size_t kHashLength = 64;
 std::filesystem::path Compiler::binary_file(const std::string& source,
                                             const std::string& options) const {
   const Device& device = context_.device;
-  return cache_ / sha256(fmt::format("{}\n{}\n{}\n{}", device.id, device.driver, options, source));
+  return cache_ / sha256(fmt::format("{}\n{}\n{}\n{}\n{}", device.id, device.name, device.driver,
+                                     options, source));
 }
 
 cl::Program Compiler::build_from_source(const std::string& source,
