@@ -31,9 +31,11 @@ def timed_json(command: Sequence[str | Path], env: dict[str, str]) -> tuple[Any,
     return json.loads(done.stdout), wall
 
 
-def tune(folder: Path, kernel: str | Path, device: str, *options: str) -> tuple[Any, float]:
+def tune(
+    folder: Path, kernel: str | Path, device: str, *options: str, binary: str = NDTUNE
+) -> tuple[Any, float]:
     """The first answer of `ndtune tune`, with state and caches in `folder`, and its wall time."""
-    command = [NDTUNE, "tune", str(kernel), "--device", device, "--json", *options]
+    command = [binary, "tune", str(kernel), "--device", device, "--json", *options]
     answers, wall = timed_json([*command, "--state", folder / "state"], cold_environment(folder))
     return answers[0], wall
 

@@ -99,6 +99,7 @@ Launcher::Launcher(cl_command_queue queue, const Resolution& resolution, const n
   if (!resolution.table) return;
   manifest_ = &resolution.table->kernel().manifest;
   arg_count_ = manifest_->args.size();
+  counts_are_guesses_ = manifest_->guessed.global && resolution.launch.match == NDTUNE_MATCH_OWN;
   prepare_arguments();
 }
 
@@ -184,7 +185,7 @@ void Launcher::set_checked_buffer(Setter& setter, const ndtune_arg& given, Scrat
     std::size_t bytes = 0;
     require(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, nullptr),
             "asking about a buffer");
-    if (bytes < needed) {
+    if (bytes < needed && !counts_are_guesses_) {
       const std::string problem =
           fmt::format("{} has {} bytes and the launch needs {}", arg.name, bytes, needed);
       // Other settings may need less.

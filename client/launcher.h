@@ -81,6 +81,7 @@ class Launcher {
   bool in_order_;
   const Manifest* manifest_ = nullptr;  ///< null for the query's own launch
   const Plan& plan_;
+  bool counts_are_guesses_ = false;  ///< and the launch is the app's own, so they do not bind it
   std::size_t arg_count_ = 0;
   std::vector<Setter> setters_;
   std::vector<OwnedKernel> stages_;  ///< its own, so that threads need no lock around arguments

@@ -191,6 +191,21 @@ TEST_F(ClientLibrary, PassesEachLaunchItsOwnScalarsAndSuppliesTheRest) {
   }
 }
 
+TEST_F(ClientLibrary, KeepsItsOwnLaunchAgainstAnUnmeasuredOneFromTheDaemonOrTheCache) {
+  Json untuned = Json::parse(results(config(4, 32)));
+  untuned["kernels"][0]["results"] = Json::object();
+  daemon.behave(FakeDaemon::replying(untuned.dump()));
+  for (int start = 0; start < 2; ++start) {
+    const Client client(options);
+    const ndtune_launch own = lookup(client);
+    EXPECT_TRUE(own.origin == NDTUNE_FROM_FALLBACK && own.match == NDTUNE_MATCH_OWN);
+    EXPECT_EQ(own.stages[0].local[0], 16);
+    EXPECT_EQ(ndtune_amount_of(&own, "room"), 16);
+    EXPECT_EQ(run(client), 1016);
+    daemon.go_down();
+  }
+}
+
 TEST_F(ClientLibrary, NeverPassesOnAnIllegalLaunch) {
   serve(config(4, 1 << 20));
   EXPECT_EQ(lookup(Client(options)).match, NDTUNE_MATCH_DEFAULT);

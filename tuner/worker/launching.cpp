@@ -98,6 +98,8 @@ Seconds await_launch(const Context& context, const Events& events, Seconds limit
   // PoCL compiles for each local size, and calls a command running only after that.
   const bool compiles = context.device.platform == "Portable Computing Language";
   const Seconds shortest_nap(compiles || context.device.is_cpu() ? 5e-5 : 0);
+  // A longer gap was a pause, in which another worker was timed.
+  constexpr Seconds kLongestNap{0.05};
   context.queue.flush();
   Seconds running{0};
   Seconds compiling{0};
@@ -108,7 +110,7 @@ Seconds await_launch(const Context& context, const Events& events, Seconds limit
     std::this_thread::sleep_for(waited < Seconds(1e-3) ? shortest_nap
                                                        : std::min(waited / 32, Seconds(2e-3)));
     const auto now = RunningClock::now();
-    (runs ? running : compiling) += now - std::exchange(before, now);
+    (runs ? running : compiling) += std::min<Seconds>(now - std::exchange(before, now), kLongestNap);
     if (running > limit) {
       throw TrialFailure(Outcome::timeout,
                          fmt::format("it did not finish within {:.3g} s", limit.count()),
