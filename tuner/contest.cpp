@@ -16,6 +16,7 @@ constexpr Margins kGpuMargins{0.005, 1.06, 1.1, 0.1, Seconds(0.15)};
 constexpr Margins kCpuMargins{0.02, 1.3, 1.5, 0.5, Seconds(0.6), kImpatient};
 
 constexpr std::size_t kShortlist = 6;
+constexpr std::size_t kSimulatedAhead = 4;
 constexpr double kMostForeignLoad = 0.15;
 
 }  // namespace
@@ -129,9 +130,11 @@ std::vector<Contender> Contest::admit(const std::vector<Config>& configs) {
 Final Contest::play_final(const std::vector<Config>& configs, const std::vector<Config>& holders,
                           const FinalRules& under) {
   std::vector<Contender> contenders = admit(configs);
-  for (const Contender& contender : contenders) {
-    if (rig.overlaps_simulations()) rig.start_simulation(request.size, contender.trial.config, {});
-  }
+  // The likeliest winners are simulated while the final goes on.
+  for (std::size_t i = 0; rig.overlaps_simulations() &&
+                          i < std::min(contenders.size(), holders.size() + kSimulatedAhead);
+       ++i)
+    rig.start_simulation(request.size, contenders[i].trial.config, {});
   Final final(rig, std::move(contenders), holders, under);
   for (const Contender& contender : final.contenders()) {
     if (!contender.trial.ok()) note(contender.trial);

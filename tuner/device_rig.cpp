@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kMostCpuStations = 8;
 constexpr std::size_t kMostBuilders = 14;
-constexpr std::size_t kMostSimulators = 6;
+constexpr std::size_t kMostSimulators = 12;
 constexpr std::int64_t kBuilderBytes = std::int64_t{1} << 30;
 
 Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
@@ -29,7 +29,7 @@ DeviceRig::DeviceRig(const Assignment& assignment, const std::stop_token& stop)
       stop_(stop),
       cpu_(assignment.instance.device.is_cpu()),
       simulator_(assignment_, stop,
-                 std::clamp<std::size_t>(usable_cores() / 2, 1, kMostSimulators)) {
+                 std::clamp<std::size_t>(usable_cores() * 3 / 4, 1, kMostSimulators)) {
   stations_.emplace_back(assignment_, stop);
 }
 

@@ -89,8 +89,7 @@ std::string doubt_times(const std::vector<const Contender*>& ranked, const Confi
 
   const auto baseline =
       std::ranges::find(ranked, reference, [](const Contender* c) { return c->trial.config; });
-  if (!many || baseline == ranked.end() ||
-      2 * std::ranges::count_if(ranked, is_noisy) <= std::ssize(ranked) ||
+  if (!many || baseline == ranked.end() || !std::ranges::all_of(ranked, is_noisy) ||
       advantage(winner.samples, (*baseline)->samples).surely_above(std::log1p(kMostSpread / 4)))
     return "";
   return fmt::format(

@@ -93,7 +93,7 @@ class Chooser {
       const Simulation simulation = contest_.simulate(config);
       if (simulation.fault) {
         reject({config, Outcome::wrong, 0, 0, simulation.fault->detail, Cause::out_of_bounds});
-        choice_.group_is_evident = true;
+        choice_.group_is_evident = choice_.others_fault = true;
       } else if (!simulation.ran && manifest_.groups.fixed_arrays && failures_.empty() &&
                  departs_from_its_group(manifest_, limits(), manifest_.reference, config)) {
         failures_.push_back({config, Outcome::refused, 0, 0,
@@ -145,7 +145,7 @@ class Chooser {
     const Extent own = reference().local.value_or(Extent{});
     std::erase_if(larger, [&](const Config& config) {
       const Extent group = config.local.value_or(Extent{});
-      return volume(group) <= volume(own) || volume(group) > kLargeGroup ||
+      return volume(group) <= volume(own) || volume(group) > kLargestPortableGroup ||
              !is_usual_group(manifest_, size(), config) ||
              !std::ranges::equal(group, own, std::greater_equal());
     });
@@ -169,9 +169,6 @@ class Chooser {
     }
     contest_.note(contest_.establish(size(), reference()));
   }
-
-  /// GPUs allow no more, so no portable kernel needs more.
-  static constexpr std::int64_t kLargeGroup = 1024;
 
   Contest& contest_;
   const Manifest& manifest_;

@@ -14,6 +14,7 @@ struct ReferenceChoice {
   std::string note = {};              ///< for the user, if it is not the manifest's default
   std::vector<Config> rejected = {};  ///< these could not be launched, or were seen to go wrong
   bool group_is_evident = false;      ///< the user, the source or the simulator points to its group
+  bool others_fault = false;          ///< the simulator saw a likelier group go wrong
 };
 
 /// Finds the configuration whose output counts as right, makes it the contest's, and establishes

@@ -88,11 +88,11 @@ class Run : private Contest {
   }
 
   /// Whether agreement with the reference would be too little evidence for another group.
-  bool must_keep_group() {
+  bool must_keep_group(const ReferenceChoice& choice) {
     if (!manifest.group_matters() || constrains_group(manifest)) return false;
     const Simulation simulation = simulate(reference);
     if (simulation.doubt) warn("it keeps its group, because " + simulation.doubt->detail);
-    return manifest.guessed.scalar || simulation.doubt ||
+    return manifest.guessed.scalar || choice.others_fault || simulation.doubt ||
            (!simulation.ran && manifest.groups.fixed_arrays);
   }
 
@@ -135,7 +135,7 @@ class Run : private Contest {
     result_.unportable = choice.rejected;
     if (!choice.note.empty() || (manifest.group_matters() && !manifest.reference.local))
       result_.reference = reference;
-    if (const auto& group = reference.local; group && must_keep_group()) {
+    if (const auto& group = reference.local; group && must_keep_group(choice)) {
       narrow_space(
           fmt::format("lx == {} && ly == {} && lz == {}", (*group)[0], (*group)[1], (*group)[2]));
     } else if (const std::int64_t least = smallest_safe_group(*this, reference_us);
@@ -282,11 +282,14 @@ class Run : private Contest {
   }
 
   /// False if it leaves no verified winner.
-  bool hold_final(const std::vector<Config>& entrants) {
+  bool hold_final(const std::vector<Config>& entrants, bool may_repeat = true) {
     journal.enter("final");
     const Final final = play_final(entrants, holders(), rules());
     const std::vector<const Contender*> ranked = final.ranking();
     if (!ranked.empty()) require_quiet(final, *ranked.front());
+    // A burst of other work may be over by now.
+    if (may_repeat && !ranked.empty() && !doubt_times(ranked, reference).empty())
+      return hold_final(entrants, false);
     publish(ranked);
     if (!is_verified() || !can_rank(ranked)) return false;
     const auto pinned = std::ranges::find(result_.finalists, holders().front(), &Finalist::config);

@@ -16,6 +16,7 @@ namespace ndtune {
 struct SimulatedLaunch {
   bool complete = false;
   std::vector<Finding> findings = {};  ///< the gravest first
+  bool unsupported = false;            ///< it ended early, and not for lack of time
 };
 
 struct Simulation {
@@ -31,11 +32,12 @@ struct Simulation {
   [[nodiscard]] bool is_clean() const { return ran && !fault && !unsettled && !doubt; }
 };
 
-/// Runs the launch at a size, for a limited time, and looks for races if told to.
-using SimulateAt = std::function<SimulatedLaunch(const Size& size, bool races)>;
+/// Runs the launch at a size, for a limited time. Several threads may call it at once.
+using SimulateAt = std::function<SimulatedLaunch(const Size& size, Scrutiny scrutiny)>;
 
-/// Tries a small size like the tuned one and, if `thorough`, a ragged one. An access beside a
-/// buffer may come from the small size alone, so that is looked for at the tuned size too.
+/// Checks the bounds at a small size like the tuned one. If `thorough`, it also tries a ragged
+/// size, and looks closer at a kernel that depends on its group. An access beside a buffer may come
+/// from the small size alone, so that is looked for at the tuned size too.
 Simulation simulate_launch(const Manifest& manifest, const DeviceLimits& limits, const Size& tuned,
                            const Config& config, bool thorough, const SimulateAt& simulate_at);
 

@@ -1,6 +1,7 @@
 #include "tuner/simulator.h"
 
 #include "tuner/pool/simulator_library.h"
+#include "tuner/search/small_sizes.h"
 #include "tuner/spec/settings.h"
 
 namespace ndtune {
@@ -47,21 +48,21 @@ SimulatedLaunch Simulator::ask(Worker& worker, const Json& request) {
     }
     const Json reply = worker->call(request, kLeastBuildLimit, stop_.get_token());
     if (reply.at("tainted") == true) worker->kill();
-    SimulatedLaunch launch{reply.value("complete", false)};
+    SimulatedLaunch seen{.complete = reply.value("complete", false)};
+    seen.unsupported = !seen.complete && reply.at("tainted") == false;
     for (const Json& finding : reply.value("findings", Json::array()))
-      launch.findings.push_back({finding.at("kind"), finding.at("detail")});
-    return launch;
+      seen.findings.push_back({finding.at("kind"), finding.at("detail")});
+    return seen;
   } catch (const Stopped&) {
     throw;
   } catch (const Accident&) {
     throw;
   } catch (const std::runtime_error&) {
-    return {};  // Oclgrind lacks some of OpenCL, and crashes on some more
+    return {.unsupported = true};  // Oclgrind lacks some of OpenCL, and crashes on some more
   }
 }
 
-Simulation Simulator::simulate(const Size& tuned, const Config& config, const DataSet& data) {
-  if (!instance_) return {};
+SimulatedLaunch Simulator::launch(const Json& request) {
   std::unique_lock lock(mutex_);
   if (!freed_.wait(lock, stop_.get_token(), [&] { return !idle_.empty(); })) throw Stopped();
   const auto give_back = [this](Worker* used) {
@@ -74,20 +75,31 @@ Simulation Simulator::simulate(const Size& tuned, const Config& config, const Da
   lock.unlock();
   const std::unique_ptr<Worker, decltype(give_back)> lease(&worker, give_back);
 
+  return retrying([&] { return ask(worker, request); });
+}
+
+Simulation Simulator::simulate(const Size& tuned, const Config& config, const DataSet& data) {
+  if (!instance_) return {};
   const Manifest& manifest = assignment_.package.kernel.manifest;
   const Device& device = assignment_.instance.device;
-  return simulate_launch(
-      manifest, device.limits, tuned, config, data == DataSet{}, [&](const Size& size, bool races) {
-        const Json request = {
-            {"op", "simulate"},
-            {"size", write_size(size, manifest)},
-            {"config", write_config(config, manifest)},
-            {"data_set", write_data_set(data)},
-            {"device", write_device(device)},
-            {"limit", (size == tuned && !races ? kTunedLimit : kSmallLimit).count()},
-            {"races", races && data == DataSet{}}};
-        return retrying([&] { return ask(worker, request); });
-      });
+  const bool shrinks = small_size(manifest, device.limits, tuned, {config}) != tuned;
+  const auto simulate_at = [&](const Size& size, Scrutiny scrutiny) {
+    // An optimiser may remove an access out of bounds, and makes the slower checks affordable.
+    Json request = {{"op", "simulate"},
+                    {"size", write_size(size, manifest)},
+                    {"config", write_config(config, manifest)},
+                    {"data_set", write_data_set(data)},
+                    {"device", write_device(device)},
+                    {"limit", (size == tuned && shrinks ? kTunedLimit : kSmallLimit).count()},
+                    {"scrutiny", scrutiny},
+                    {"optimised", scrutiny != Scrutiny::bounds}};
+    SimulatedLaunch seen = launch(request);
+    if (!seen.unsupported || scrutiny == Scrutiny::bounds) return seen;
+    // Oclgrind does not know every instruction that the optimiser makes.
+    request["optimised"] = false;
+    return launch(request);
+  };
+  return simulate_launch(manifest, device.limits, tuned, config, data == DataSet{}, simulate_at);
 }
 
 }  // namespace ndtune

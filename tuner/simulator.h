@@ -27,6 +27,8 @@ class Simulator {
   using Worker = std::unique_ptr<WorkerProcess>;
 
   Simulation simulate(const Size& tuned, const Config& config, const DataSet& data);
+  /// Waits for a free worker.
+  SimulatedLaunch launch(const Json& request);
   SimulatedLaunch ask(Worker& worker, const Json& request);
 
   const Assignment& assignment_;

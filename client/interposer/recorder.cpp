@@ -14,7 +14,7 @@ namespace {
 
 /// Of a launch's buffers together, so that two launches with their outputs fit one manifest. One
 /// that is longer than its share is tuned on its start, repeated.
-constexpr std::size_t kMostBytesPerLaunch = std::size_t{63} << 20;
+constexpr std::size_t kMostBytesPerLaunch = std::size_t{69} << 20;
 /// The first, and the latest others.
 constexpr std::uint64_t kLaunchesKept = 3;
 constexpr std::size_t kPage = 4096;

@@ -208,6 +208,8 @@ TEST_F(ClientLibrary, KeepsItsOwnLaunchAgainstAnUnmeasuredOneFromTheDaemonOrTheC
 
 TEST_F(ClientLibrary, NeverPassesOnAnIllegalLaunch) {
   serve(config(4, 1 << 20));
+  EXPECT_EQ(lookup(Client(options)).match, NDTUNE_MATCH_OWN);
+  query.global[0] = 0;
   EXPECT_EQ(lookup(Client(options)).match, NDTUNE_MATCH_DEFAULT);
 }
 
@@ -245,6 +247,8 @@ TEST_F(ClientLibrary, KnowsARegisteredManifestEvenWithoutTheDaemon) {
   EXPECT_THAT(daemon.log(), AllOf(HasSubstr("PUT /kernels/k"), HasSubstr("Bearer secret")));
   daemon.go_down();
   EXPECT_EQ(client.register_kernel(manifest().dump().c_str()), NDTUNE_UNAVAILABLE);
+  EXPECT_EQ(run(client), 1016);
+  query.global[0] = 0;
   EXPECT_EQ(run(client), 1064);
 }
 
@@ -255,6 +259,8 @@ TEST_F(ClientLibrary, FallsBackWhenTheDriverRefusesAndReportsIt) {
   refuse("32");
   serve(config(4, 32));
   ndtune_launch used{};
+  EXPECT_EQ(run(Client(options)), 1016);
+  query.global[0] = 0;
   EXPECT_EQ(run(Client(options), &used), 1064);
   EXPECT_TRUE(used.refused && used.origin == NDTUNE_FROM_FALLBACK &&
               used.match == NDTUNE_MATCH_DEFAULT);
@@ -263,6 +269,7 @@ TEST_F(ClientLibrary, FallsBackWhenTheDriverRefusesAndReportsIt) {
   {
     const Client client(options);
     EXPECT_EQ(run(client), -1);
+    query.global[0] = kN;
     query.source = client.own_source(kSource);
     EXPECT_EQ(run(client, &used), 1016);
     EXPECT_TRUE(used.refused && used.match == NDTUNE_MATCH_OWN);

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
+from conftest import one_core
 
 KERNELS = Path(__file__).with_name("kernels")
 
@@ -128,7 +129,8 @@ def test_an_output_whose_order_is_free_is_named_and_can_be_checked(ndtune):
     assert "the order of out is free" in answer["warning"] and '"unordered"' in answer["warning"]
     argument(document, "out")["check"] = "unordered"
     document["code"] = document["code"].replace("0.5f", "(BAD ? 0.51f : 0.5f)")
-    answer = ndtune.tune(document | {"params": {"BAD": [0, 1]}})
+    with one_core():  # two would fight over the counter, which makes for noisy times
+        answer = ndtune.tune(document | {"params": {"BAD": [0, 1]}})
     assert answer["verified"] and (answer["trials"]["ok"], answer["trials"]["wrong"]) == (2, 2)
 
 

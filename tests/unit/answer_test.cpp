@@ -136,6 +136,9 @@ TEST(Answer, LeavesNoDeviceIdleThatTheDefaultWouldFill) {
   const ResultTable table = table_of({won_by(1 << 20, config(8, 1024))});
   EXPECT_EQ(table.answer({1 << 16}).match, Match::nearest);
   EXPECT_EQ(table.answer({1 << 13}).match, Match::fallback);
+  Result far_ahead = won_by(1 << 20, config(8, 1024));
+  far_ahead.default_time_us = 400;
+  EXPECT_EQ(table_of({far_ahead}).answer({1 << 13}).match, Match::nearest);
 }
 
 TEST(OwnLaunch, YieldsOnlyToAMeasuredAnswerThatRestsOnNoGuess) {

@@ -33,6 +33,8 @@ TEST(Groups, AreReadFromArraysAndComparisons) {
   EXPECT_EQ(likeliest("local float s[512]; s[2 * l] = 0;"), (Extent{256, 1, 1}));
   EXPECT_EQ(likeliest("local float s[96]; s[l] = 0;"), (Extent{96, 1, 1}));
   EXPECT_EQ(likeliest("local float warps[8]; warps[l / 32] = 0;"), (Extent{64, 1, 1}));
+  EXPECT_EQ(likeliest("local int h[512]; for (int i = l; i < 512; i += 64) h[i] = 0;"),
+            (Extent{64, 1, 1}));
   EXPECT_EQ(likeliest("if (l < 200) out[l] = 0;"), (Extent{256, 1, 1}));
   EXPECT_EQ(likeliest("local int a[TS][TS], b[TS][TS]; b[m][l] = 0;", 2), (Extent{16, 16, 1}));
   EXPECT_EQ(likeliest("local int t[32][33]; t[m][l] = t[l][m];", 2), (Extent{32, 32, 1}));

@@ -34,7 +34,7 @@ TEST(Simulation, TellsAFaultAtTheTunedSizeFromOneAtOthers) {
   const Manifest manifest = a_package().kernel.manifest;
   const auto simulated = [&](Kind kind, const std::function<bool(std::int64_t)>& fails_at) {
     return simulate_launch(manifest, a_gpu().limits, {4096}, config(1, 64), true,
-                           [&](const Size& size, bool /*races*/) {
+                           [&](const Size& size, Scrutiny /*scrutiny*/) {
                              return fails_at(size[0]) ? SimulatedLaunch{true, {{kind, "fails"}}}
                                                       : SimulatedLaunch{true};
                            });
@@ -49,6 +49,13 @@ TEST(Simulation, TellsAFaultAtTheTunedSizeFromOneAtOthers) {
   }
   const Simulation racy = simulated(Kind::race, [](auto) { return true; });
   EXPECT_TRUE(racy.doubt && !racy.fault);
+}
+
+TEST(SmallSize, GivesEveryItemOfAFixedLaunchSomeData) {
+  const Manifest manifest =
+      a_package(R"({"global": [4096], "code": "kernel void k(int a, int b) { barrier(0); }"})")
+          .kernel.manifest;
+  EXPECT_EQ(small_size(manifest, a_gpu().limits, {1 << 20}, {config(1, 256)}), Size{512});
 }
 
 RC_GTEST_PROP(SmallSize, IsLegalAndKeepsTheRemainder, (bool guarded)) {

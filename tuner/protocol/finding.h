@@ -5,6 +5,9 @@
 
 namespace ndtune {
 
+/// What a simulation looks for. Each includes those before it, and is several times as slow.
+enum class Scrutiny : std::uint8_t { bounds, unwritten, races };
+
 /// Something that the simulator saw a launch do.
 struct Finding {
   /// The gravest first.

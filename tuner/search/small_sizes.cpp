@@ -1,13 +1,16 @@
 #include "tuner/search/small_sizes.h"
 
 #include <algorithm>
+#include <bit>
+
+#include "tuner/spec/groups.h"
 
 namespace ndtune {
 namespace {
 
 /// By the number of dimensions, the lengths from which to start and at which to stop growing.
 constexpr std::array<std::int64_t, 3> kFirstLength{64, 16, 8};
-constexpr std::array<std::int64_t, 3> kLastLength{16384, 64, 32};
+constexpr std::array<std::int64_t, 3> kLastLength{16384, 32, 16};
 /// For a variable that sets no global size, such as the length of an inner loop.
 constexpr std::int64_t kInnerLength = 32;
 
@@ -17,23 +20,41 @@ bool has_two_groups(const Plan& plan, const Plan& tuned) {
     if (launch.global[d] < std::min(2 * (*launch.local)[d], tuned.launches.front().global[d]))
       return false;
   }
-  return true;
+  // Where the global size is fixed, the items of both must still have data.
+  const std::int64_t items = launch.local ? 2 * volume(*launch.local) : 0;
+  return std::ranges::max(plan.counts) >= std::min(items, std::ranges::max(tuned.counts));
 }
 
 }  // namespace
 
 Size small_size(const Manifest& manifest, const DeviceLimits& limits, const Size& tuned,
                 const std::vector<Config>& configs) {
-  VariableSet outer = 0;
-  for (const Expression& length : manifest.stages.front().global) outer |= length.uses();
   const std::size_t rank = manifest.dimensions() - 1;
+  // The least length of each variable that gives two groups' items some work; 0 for an inner one.
+  Size least(tuned.size());
+  for (const Config& config : configs) {
+    const auto plan = plan_launch(manifest, limits, tuned, config);
+    if (!plan) return tuned;
+    const Extent local = manifest.groups.any()
+                             ? plan->launches.front().local.value_or(Extent{1, 1, 1})
+                             : Extent{1, 1, 1};
+    for (std::size_t d = 0; d <= rank; ++d) {
+      const auto two =
+          static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(2 * local[d])));
+      for (std::size_t i = 0; i < least.size(); ++i) {
+        if ((manifest.stages.front().global[d].uses() >> i & 1) != 0)
+          least[i] = std::max(least[i], two);
+      }
+    }
+  }
+  const bool fixed_launch = std::ranges::max(least) == 0;
   for (std::int64_t length = kFirstLength[rank]; length < std::ranges::max(tuned) / 2;
        length *= 2) {
     Size size = tuned;
     for (std::size_t i = 0; i < size.size(); ++i) {
-      const bool inner = (outer >> i & 1) == 0 && length <= kLastLength[rank];
-      const std::int64_t modulus = inner ? kInnerLength : length;
-      if (!manifest.is_macro(i) && size[i] > 2 * modulus) size[i] = modulus + size[i] % modulus;
+      const bool inner = least[i] == 0 && !fixed_launch && length <= kLastLength[rank];
+      const std::int64_t modulus = inner ? kInnerLength : std::max(length, least[i]);
+      if (!manifest.is_macro(i) && size[i] >= 2 * modulus) size[i] = modulus + size[i] % modulus;
     }
     if (std::ranges::all_of(configs, [&](const Config& config) {
           const auto plan = plan_launch(manifest, limits, size, config);

@@ -147,7 +147,7 @@ std::optional<Answer> ResultTable::carry_over(const Size& size, const Shared& re
           !is_proven(manifest, *result, finalist))
         continue;
       if (auto found = offer(size, result, finalist);
-          found && carries_over(manifest, device_, result->size, size, found->config, found->plan))
+          found && carries_over(manifest, device_, *found))
         return found;
     }
     return std::nullopt;

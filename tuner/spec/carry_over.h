@@ -1,13 +1,12 @@
 #pragma once
 
-#include "tuner/spec/launch.h"
+#include "tuner/spec/answer.h"
 
 namespace ndtune {
 
-/// Whether a configuration that was tuned at one size can be expected to be no slower than the
-/// default at another. It is not if its launch there is largely padding, as on a thin shape, or if
-/// it leaves idle most of a device that the default would fill.
-bool carries_over(const Manifest& manifest, const Device& device, const Size& tuned,
-                  const Size& size, const Config& config, const Plan& plan);
+/// Whether a `nearest` answer can be expected to be no slower than the default. It cannot if its
+/// launch is largely padding, as on a thin shape, or leaves idle most of a device that the default
+/// would fill. A large gain at the tuned size makes up for some of either.
+bool carries_over(const Manifest& manifest, const Device& device, const Answer& answer);
 
 }  // namespace ndtune

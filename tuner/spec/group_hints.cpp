@@ -56,8 +56,14 @@ class HintReader {
       } else if (arrays_.contains(word)) {
         read_access(i);
       } else if (body_[i + 1].text == "=" && body_[i + 2].text != "=") {
-        if (const IdUse use = id_use(between(i + 2, end_of_value(i + 2))); use.dimensions != 0)
+        const IdUse use = id_use(between(i + 2, end_of_value(i + 2)));
+        // A loop that starts at an id covers an array with any group.
+        const bool counts = body_[i - 1].text == "(" || (i > 2 && body_[i - 3].text == "for");
+        if (use.dimensions != 0 && !counts) {
           ids_.try_emplace(word, use);
+        } else {
+          ids_.erase(word);
+        }
       } else if (word == "<" || word == ">") {
         read_comparison(i);
       }
@@ -83,7 +89,7 @@ class HintReader {
           exact_first || (plain_[d] != 0 && excess > std::min<std::int64_t>(8, rounded[d] / 4));
     }
     sized = sized || flat_ != 0;
-    if (!sized && rounded == common) return;
+    if ((!sized && rounded == common) || volume(rounded) > kLargestPortableGroup) return;
     use.likely = {rounded};
     if (exact != rounded && plain_[0] != 0)
       use.likely.insert(exact_first ? use.likely.begin() : use.likely.end(), exact);

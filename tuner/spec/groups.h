@@ -10,6 +10,9 @@
 
 namespace ndtune {
 
+/// GPUs allow no more items, so no portable kernel is written for more.
+inline constexpr std::int64_t kLargestPortableGroup = 1024;
+
 inline std::int64_t volume(const Extent& extent) { return extent[0] * extent[1] * extent[2]; }
 
 /// What people guess for a kernel of that many dimensions: 64 items, wide along x.

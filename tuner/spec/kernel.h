@@ -10,7 +10,7 @@
 
 namespace ndtune {
 
-inline constexpr std::size_t kLargestData = std::size_t{256} << 20;
+inline constexpr std::size_t kLargestData = std::size_t{280} << 20;
 
 /// One version of a kernel: all that lookups need.
 struct Kernel {

@@ -54,7 +54,9 @@ Expectation::Expectation(Toolkit& toolkit, GuardedBuffer& buffer, bool output,
       scalars_(buffer.scalars()),
       bounds_{.equal_nan = arg_.tolerance.equal_nan} {
   if (checks_totals()) {
-    totals_ = expected ? Totals(*expected, arg_.type) : Totals(download(buffer.live()), arg_.type);
+    const std::string right = expected ? std::string(*expected) : download(buffer.live());
+    totals_ = Totals(right, arg_.type);
+    if (arg_.check == Arg::Check::unordered) hash_ = unordered_hash(right, arg_.type);
     has_nan_ = arg_.check == Arg::Check::sum ? !std::isfinite(totals_.sum)
                                              : std::isnan(totals_.sum) && !bounds_.equal_nan;
     set_bounds(sample(buffer.live()), match);
@@ -132,12 +134,13 @@ void Expectation::compare() {
 }
 
 void Expectation::judge_totals() const {
-  const Totals got(download(buffer_.live()), arg_.type);
+  const std::string scalars = download(buffer_.live());
   if (arg_.check == Arg::Check::unordered) {
-    if (got.hash == totals_.hash) return;
+    if (unordered_hash(scalars, arg_.type) == hash_) return;
     throw TrialFailure(Outcome::wrong,
                        fmt::format("{} has other elements, whatever their order", arg_.name));
   }
+  const Totals got(scalars, arg_.type);
   const bool sum = arg_.check == Arg::Check::sum;
   const bool max = arg_.check == Arg::Check::max;
   const auto total = sum ? &Totals::sum : max ? &Totals::highest : &Totals::lowest;
@@ -158,7 +161,7 @@ bool Expectation::is_reordered() const {
   if (wanted_() == nullptr || buffer_.scalars() != scalars_) return false;
   const std::string got = download(buffer_.live());
   const std::string right = download(wanted_);
-  return got != right && Totals(got, arg_.type).hash == Totals(right, arg_.type).hash;
+  return got != right && unordered_hash(got, arg_.type) == unordered_hash(right, arg_.type);
 }
 
 void Expectation::judge(const std::vector<Difference>& differences) const {

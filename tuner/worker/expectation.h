@@ -71,8 +71,9 @@ class Expectation {
   std::int64_t scalars_;
   Bounds bounds_;
   Totals totals_;
-  cl::Buffer wanted_;    ///< null unless elements of an output are checked
-  cl::Buffer original_;  ///< the initial contents, while they are poisoned on trial
+  std::uint64_t hash_ = 0;  ///< of the right elements, if their order is free
+  cl::Buffer wanted_;       ///< null unless elements of an output are checked
+  cl::Buffer original_;     ///< the initial contents, while they are poisoned on trial
   Toolkit::Slot guards_slot_ = 0;
 };
 

@@ -60,7 +60,7 @@ void GuardedBuffer::fill_data(const Plan& plan) {
     const std::string_view stored = file_scalars(arg_, files_, scalars());
     upload(initial_, stored);
     in_file_ = std::ssize(stored) / arg_.type.scalar_bytes;
-    replace_repeats(false);
+    fill_rest(Rest::repeats);
     return;
   }
   const Range all = data(scalars());
@@ -71,19 +71,22 @@ void GuardedBuffer::fill_data(const Plan& plan) {
                 spike_pattern(arg_, plan.bindings, data_.number % 2 == 0));
 }
 
-void GuardedBuffer::replace_repeats(bool plain) {
+void GuardedBuffer::fill_rest(Rest rest) {
   if (in_file_ == scalars()) return;
   dirty_ = true;
-  if (plain) {
+  if (rest == Rest::plain) {
     // An integer may be an index, for which only 0 is safe.
     toolkit_.fill(initial_, {front_ + in_file_, front_ + scalars()}, arg_.type,
                   arg_.type.is_real() ? plain_pattern(arg_.type) : Pattern{});
     return;
   }
-  for (std::size_t filled = bytes(in_file_); filled < bytes(scalars()); filled *= 2) {
-    toolkit_.context().queue.enqueueCopyBuffer(initial_, initial_, bytes(front_),
+  // A multiple of this keeps structs of most lengths in step.
+  constexpr std::size_t kStep = std::size_t{3} * 4096;
+  const std::size_t first = rest == Rest::repeats ? 0 : bytes(in_file_) / 2 / kStep * kStep;
+  for (std::size_t filled = bytes(in_file_); filled < bytes(scalars()); filled += filled - first) {
+    toolkit_.context().queue.enqueueCopyBuffer(initial_, initial_, bytes(front_) + first,
                                                bytes(front_) + filled,
-                                               std::min(filled, bytes(scalars()) - filled));
+                                               std::min(filled - first, bytes(scalars()) - filled));
   }
 }
 

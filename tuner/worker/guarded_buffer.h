@@ -12,6 +12,9 @@ namespace ndtune::worker {
 /// A buffer argument between two guard zones, with a second copy of its initial contents.
 class GuardedBuffer {
  public:
+  /// What follows a short file: the file again, its second half again, or an ordinary value.
+  enum class Rest : std::uint8_t { repeats, second_half, plain };
+
   /// The references must outlive it.
   GuardedBuffer(Toolkit& toolkit, const Arg& arg, const DataFiles& files, std::size_t index);
 
@@ -21,8 +24,8 @@ class GuardedBuffer {
   void resize(const Plan& plan);
   /// Puts ordinary values in the guards, or else their own.
   void replace_guards(bool plain);
-  /// Puts ordinary values where a short file is repeated, or else the repeats.
-  void replace_repeats(bool plain);
+  /// Fills what a short file leaves over.
+  void fill_rest(Rest rest);
   /// Brings back the initial contents and the guards, unless they are known to be there.
   void restore();
   void mark_dirty() { dirty_ = true; }

@@ -29,8 +29,8 @@ void set_variable(const char* name, const std::string& value) {
 }
 
 /// Oclgrind reads its device's limits once, and the rest for each context or launch.
-void configure_oclgrind(const Manifest& manifest, const SimulationRequest& request, const Plan& plan,
-                       const Descriptor& log) {
+void configure_oclgrind(const Manifest& manifest, const SimulationRequest& request,
+                        const Plan& plan, const Descriptor& log) {
   const auto flag = [](bool on) { return on ? "1" : "0"; };
   const bool grouped = manifest.groups.any();
   const bool many = std::ranges::any_of(
@@ -41,10 +41,9 @@ void configure_oclgrind(const Manifest& manifest, const SimulationRequest& reque
   set_variable("OCLGRIND_MAX_WGSIZE", std::to_string(kLargestGroup));
   set_variable("OCLGRIND_NUM_THREADS", "1");
   set_variable("OCLGRIND_LOG", fmt::format("/proc/self/fd/{}", log.get()));
-  // An optimiser may remove an access out of bounds, or add one.
-  set_variable("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable -w");
-  set_variable("OCLGRIND_UNINITIALIZED", flag(grouped));
-  set_variable("OCLGRIND_DATA_RACES", flag(grouped && request.races));
+  set_variable("OCLGRIND_BUILD_OPTIONS", request.optimised ? "-w" : "-w -cl-opt-disable");
+  set_variable("OCLGRIND_UNINITIALIZED", flag(request.scrutiny >= Scrutiny::unwritten));
+  set_variable("OCLGRIND_DATA_RACES", flag(request.scrutiny == Scrutiny::races));
   set_variable("OCLGRIND_QUICK", flag(grouped || many));
 }
 

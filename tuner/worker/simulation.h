@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tuner/protocol/data_set.h"
+#include "tuner/protocol/finding.h"
 #include "tuner/spec/kernel.h"
 #include "tuner/spec/launch.h"
 
@@ -12,7 +13,8 @@ struct SimulationRequest {
   DataSet data;
   DeviceLimits limits;  ///< of the real device
   Seconds limit;
-  bool races = false;  ///< whether to look for them, which takes many times the buffers' memory
+  Scrutiny scrutiny = Scrutiny::bounds;
+  bool optimised = false;
 };
 
 /// Runs a launch under Oclgrind, which must be this process's driver. Of a large launch, only the

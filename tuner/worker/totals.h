@@ -13,10 +13,12 @@ struct Totals {
   long double magnitude = 0;
   long double highest = -HUGE_VALL;
   long double lowest = HUGE_VALL;
-  std::uint64_t hash = 0;  ///< equal for the same elements in any order
 
   Totals() = default;
   Totals(std::string_view scalars, ElementType type);
 };
+
+/// Equal for the same elements in any order.
+std::uint64_t unordered_hash(std::string_view scalars, ElementType type);
 
 }  // namespace ndtune::worker

@@ -133,7 +133,8 @@ class Session {
                                         .data = read_data_set(request["data_set"].json()),
                                         .limits = read_device(request["device"]).limits,
                                         .limit = Seconds(request["limit"].number()),
-                                        .races = request.flag("races")});
+                                        .scrutiny = request["scrutiny"].json(),
+                                        .optimised = request.flag("optimised")});
   }
 
   [[nodiscard]] std::unique_ptr<Toolkit> make_toolkit() const {
