@@ -137,6 +137,14 @@ class Chooser {
     choice_.rejected.push_back(trial.config);
   }
 
+  /// Whether a larger group must be simulated before the device runs it.
+  [[nodiscard]] bool may_overrun() const {
+    return manifest_.groups.fixed_arrays || choice_.others_fault ||
+           std::ranges::any_of(manifest_.args, [&](const Arg& arg) {
+             return arg.kind == Arg::Kind::local && !manifest_.varies(arg.count);
+           });
+  }
+
   /// A group that is too small can leave part of the work undone with no bad access. Then the
   /// largest groups agree with each other, and not with it.
   void prefer_a_large_group_that_agrees() {
@@ -156,7 +164,7 @@ class Chooser {
       const Simulation simulation = contest_.simulate(config);
       return simulation.ran ? simulation.is_clean() : !manifest_.groups.fixed_arrays;
     };
-    if (larger.size() < 2 || (manifest_.groups.fixed_arrays && !is_sound(larger[0])) ||
+    if (larger.size() < 2 || (may_overrun() && !is_sound(larger[0])) ||
         contest_.rig.check(larger[0], Order::natural).outcome != Outcome::wrong ||
         !is_sound(larger[0]) || !is_sound(larger[1]))
       return;

@@ -31,7 +31,8 @@ TEST(SimulatorLog, NamesTheBufferAndLineOfTheGravestFindingFirst) {
 }
 
 TEST(Simulation, TellsAFaultAtTheTunedSizeFromOneAtOthers) {
-  const Manifest manifest = a_package().kernel.manifest;
+  const Manifest manifest =
+      a_package(R"({"code": "kernel void k(int a, int b) { barrier(0); }"})").kernel.manifest;
   const auto simulated = [&](Kind kind, const std::function<bool(std::int64_t)>& fails_at) {
     return simulate_launch(manifest, a_gpu().limits, {4096}, config(1, 64), true,
                            [&](const Size& size, Scrutiny /*scrutiny*/) {
@@ -42,8 +43,8 @@ TEST(Simulation, TellsAFaultAtTheTunedSizeFromOneAtOthers) {
   EXPECT_TRUE(simulated(Kind::stray_read, [](auto) { return false; }).is_clean());
   EXPECT_EQ(simulated(Kind::stray_read, [](auto) { return true; }).fault.value().detail,
             "it fails");
-  EXPECT_TRUE(simulated(Kind::overrun, [](auto n) { return n == 64; }).fault);
-  for (const std::int64_t size : {64, 61}) {
+  EXPECT_TRUE(simulated(Kind::overrun, [](auto n) { return n == 128; }).fault);
+  for (const std::int64_t size : {128, 125}) {
     const Simulation seen = simulated(Kind::stray_read, [=](auto n) { return n == size; });
     EXPECT_TRUE(!seen.fault && seen.fault_elsewhere && seen.other_size == Size{size});
   }
