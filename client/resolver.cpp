@@ -144,6 +144,24 @@ void describe(Resolution& resolution, const ndtune_query& query) {
   }
 }
 
+/// Fills in the launch: the answer's, or the app's own. `reason` says why the answer is not the
+/// daemon's, if it is not.
+void settle(Resolution& resolution, const ndtune_query& query, bool to_build, const char* reason) {
+  const char* keeps_own = prefer_own_launch(resolution, query, to_build);
+  if (keeps_own != nullptr && *reason == '\0') reason = keeps_own;
+  ndtune_launch& launch = resolution.launch;
+  if (!resolution.table) {
+    describe_own_launch(query, reason, launch);
+    return;
+  }
+  describe(resolution, query);
+  launch.reason = reason;
+  if (keeps_own == nullptr) return;
+  launch.origin = NDTUNE_FROM_FALLBACK;
+  launch.match = NDTUNE_MATCH_OWN;
+  if (query.source != nullptr) launch.options = intern(query.source->options);
+}
+
 }  // namespace
 
 void describe_own_launch(const ndtune_query& query, const char* reason, ndtune_launch& launch) {
@@ -302,23 +320,10 @@ Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Tru
 
   if (feed_ && best.table && (best.answer.match != Answer::Match::exact || best.answer.stale))
     best.interest = feed_->declare_interest(subscription.topic, best.answer.size);
-  const bool as_intended = best.launch.origin == NDTUNE_FROM_DAEMON ||
-                           (best.launch.origin == NDTUNE_FROM_FILE && !feed_);
-  const char* keeps_own = prefer_own_launch(best, query, to_build);
-  if (keeps_own != nullptr && as_intended) reason = keeps_own;
-
-  if (best.table) {
-    describe(best, query);
-    best.launch.reason = as_intended && keeps_own == nullptr ? "" : reason;
-    if (keeps_own != nullptr) {
-      best.launch.origin = NDTUNE_FROM_FALLBACK;
-      best.launch.match = NDTUNE_MATCH_OWN;
-      if (query.source != nullptr) best.launch.options = intern(query.source->options);
-    }
-  } else {
-    if (refusal && query.global[0] == 0) std::rethrow_exception(refusal);
-    describe_own_launch(query, reason, best.launch);
-  }
+  if (!best.table && refusal && query.global[0] == 0) std::rethrow_exception(refusal);
+  const bool as_intended = best.table && (best.launch.origin == NDTUNE_FROM_DAEMON ||
+                                          (best.launch.origin == NDTUNE_FROM_FILE && !feed_));
+  settle(best, query, to_build, as_intended ? "" : reason);
   best.launch.refused = trust != Trust::tuned ? 1 : 0;
   return best;
 }

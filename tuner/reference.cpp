@@ -30,14 +30,7 @@ class Chooser {
     const Config first = contest_.reference;
     contest_.rig.start_simulation(contest_.request.size, first, {});
     meanwhile();
-    bool found = try_params(first);
-    if (!found && may_try_other_params()) {
-      for (const Config& config : first_configs(manifest_, limits(), size(), kMostParamSettings)) {
-        if (config.params != first.params && may_try_other_params() && (found = try_params(config)))
-          break;
-      }
-    }
-    if (!found) return {.failure = failures_.front()};
+    if (!try_params(first) && !try_other_params(first)) return {.failure = failures_.front()};
 
     choice_.group_is_evident = choice_.group_is_evident || !open_group_ ||
                                std::ranges::count(manifest_.groups.likely, reference().local) > 0;
@@ -62,6 +55,15 @@ class Chooser {
     return std::ranges::all_of(failures_, cannot_launch) &&
            std::ranges::count(failures_, Outcome::build_failed, &Trial::outcome) <
                std::ptrdiff_t{kMostBuildFailures};
+  }
+
+  bool try_other_params(const Config& first) {
+    return may_try_other_params() &&
+           std::ranges::any_of(first_configs(manifest_, limits(), size(), kMostParamSettings),
+                               [&](const Config& config) {
+                                 return config.params != first.params && may_try_other_params() &&
+                                        try_params(config);
+                               });
   }
 
   static bool cannot_launch(const Trial& trial) {

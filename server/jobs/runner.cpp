@@ -125,6 +125,13 @@ void yield_to_other_nodes(const Workshop& workshop, const Job& job, const Result
   }
 }
 
+/// A winner that was verified under this very driver outweighs one bad run, and times that say
+/// nothing. One from before the present checks does not outweigh a fault that they find.
+bool outweighs(const Result& incumbent, const Result& result) {
+  if (result.verdict == Result::Verdict::broken) return incumbent.checks >= Result::kChecks;
+  return incumbent.timed && !result.timed;
+}
+
 void log_winners(const Job& job, const Manifest& manifest, const std::string& size_text,
                  const Result& result) {
   if (!result.timed) {
@@ -179,15 +186,10 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
     } catch (const InputError& error) {
       add_message(job, size_text, error.what());
     }
-    if (result && result->verdict == Result::Verdict::broken) {
+    const bool held = current && !table->needs_check(*incumbent) && !incumbent->finalists.empty();
+    if (result && result->verdict == Result::Verdict::broken)
       add_message(job, size_text, result->warning);
-      // A winner that was verified under this very driver outweighs one bad run.
-      if (current && incumbent->checks >= Result::kChecks && !incumbent->finalists.empty())
-        result.reset();
-    }
-    // Nor is one given up for times that say nothing.
-    if (result && !result->timed && current && incumbent->timed && !incumbent->finalists.empty() &&
-        !table->needs_check(*incumbent)) {
+    if (result && held && outweighs(*incumbent, *result)) {
       add_message(job, size_text, result->warning);
       result.reset();
     }

@@ -118,7 +118,9 @@ bool has_program_variable(const std::vector<Token>& tokens, const Outline& outli
     const bool starts = first == 0 || tokens[first - 1].text == ";" ||
                         tokens[first - 1].text == "}" ||
                         !std::ranges::binary_search(outline.loose, first - 1);
-    if (first >= next && starts && variable_at(next = first)) return true;
+    if (first < next || !starts) continue;
+    next = first;
+    if (variable_at(next)) return true;
   }
   for (const Outline::Function& function : outline.functions) {
     for (std::size_t i = function.body; i < function.end; ++i) {

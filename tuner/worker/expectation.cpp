@@ -30,7 +30,8 @@ bool looks_exact(double magnitude, ElementType type) {
 
 /// The median, so that a few huge values, such as markers, cannot loosen the check.
 double typical_of(std::vector<double> magnitudes) {
-  std::erase_if(magnitudes, [](double value) { return !(value > 0 && value < 1e30); });
+  std::erase_if(magnitudes,
+                [](double value) { return std::isnan(value) || value == 0 || value >= 1e30; });
   if (magnitudes.empty()) return 0;
   const auto middle = magnitudes.begin() + std::ssize(magnitudes) / 2;
   std::ranges::nth_element(magnitudes, middle);

@@ -101,7 +101,9 @@ std::string read_log(const Descriptor& log) {
 
 Json simulate(const KernelPackage& package, const SimulationRequest& request) {
   const Manifest& manifest = package.kernel.manifest;
-  Plan plan = plan_launch(manifest, request.limits, request.size, request.config).value();
+  const auto legal = plan_launch(manifest, request.limits, request.size, request.config);
+  if (!legal) throw std::invalid_argument("the launch to simulate is not legal");
+  Plan plan = *legal;
   choose_groups(plan);
   const Descriptor log(memfd_create("simulator-log", MFD_CLOEXEC));
   configure_oclgrind(manifest, request, plan, log);
