@@ -13,6 +13,9 @@ namespace {
 /// The checks of the reference, a few trials, a final and the checks of its winner take this many.
 constexpr double kFewestLaunches = 24;
 
+/// By how much a run may overrun. A small budget asks for a short search, and no more than that.
+Seconds grace_for(Seconds budget) { return std::max(budget / 4, Seconds(1)); }
+
 std::string advise_size(const Contest& contest, const Config& config, double fraction) {
   const auto size =
       shrunk_size(contest.manifest, contest.device.limits, contest.request.size, config, fraction);
@@ -45,13 +48,18 @@ void require_safe_launch(Contest& contest, const Config& config) {
 void require_time_to_tune(const Contest& contest, double reference_us) {
   const Seconds needed(kFewestLaunches * 1e-6 * reference_us);
   const Seconds budget = contest.request.budget;
-  // A small budget asks for a short search. Only slow launches can overrun it by much.
-  if (!contest.request.firm_budget || needed < budget + std::max(budget / 4, Seconds(1))) return;
+  if (!contest.request.firm_budget || needed < budget + grace_for(budget)) return;
   fail(Fault::unusable,
        "a launch takes {:.2g} s, so {:.3g} s is too short a budget to verify anything; {}, or give "
        "it --budget {:.0f}s",
        1e-6 * reference_us, budget.count(),
        advise_size(contest, contest.reference, budget / needed / 2), std::ceil(2 * needed.count()));
+}
+
+bool has_time_for_variants(const Contest& contest, Seconds left) {
+  const Seconds needed(kFewestLaunches * 1e-6 * contest.trials.at(contest.reference).time_us);
+  return !contest.request.firm_budget ||
+         needed < std::max(left, Seconds(0)) + grace_for(contest.request.budget);
 }
 
 std::int64_t smallest_safe_group(const Contest& contest, double reference_us) {

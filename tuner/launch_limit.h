@@ -13,6 +13,9 @@ void require_safe_launch(Contest& contest, const Config& config);
 /// Throws InputError if launches that take as long as the reference's would overrun a firm budget.
 void require_time_to_tune(const Contest& contest, double reference_us);
 
+/// False if a firm budget is nearly spent, and launches are so slow that variants would overrun it.
+bool has_time_for_variants(const Contest& contest, Seconds left);
+
 /// The fewest items that a group may have. Smaller ones leave most of a GPU's lanes idle, and
 /// could take long enough for its watchdog.
 std::int64_t smallest_safe_group(const Contest& contest, double reference_us);

@@ -276,6 +276,11 @@ class Run : private Contest {
   /// A pin holds the variant too.
   void try_variants() {
     if (request.code_hash.empty()) return;
+    if (!result_.pinned &&
+        !has_time_for_variants(*this, request.budget - (Clock::now() - start_))) {
+      warn("the budget left no time for variants");
+      return;
+    }
     if (!result_.pinned || !confirm_variants(*this, result_))
       tune_variants(*this, time_left(request.budget / 6), result_);
     verify_variants(verifier_, result_);

@@ -116,9 +116,9 @@ Verifier::Problem Verifier::simulate(const Config& config, Evidence& evidence) {
   if (seen.doubt && !usual.doubt) return seen.doubt->detail;
   if (seen.fault_elsewhere && seen.unsettled && !usual.unsettled)
     return seen.fault_elsewhere->detail;
-  if (usual.ran && !seen.ran && manifest.groups.fixed_arrays &&
-      config.local != contest_.reference.local)
-    return "its use of local memory could not be simulated in time";
+  evidence.unproven = usual.ran && !seen.ran && manifest.groups.fixed_arrays &&
+                      config.local != contest_.reference.local;
+  if (evidence.unproven) return "its use of local memory could not be simulated in time";
   if (seen.fault_elsewhere) suspect(config, seen.fault_elsewhere->detail, evidence);
   return std::nullopt;
 }
@@ -217,12 +217,13 @@ const Evidence& Verifier::examine(const Config& config) {
   if (const auto known = examined_.find(config); known != examined_.end()) return known->second;
   Evidence evidence;
   if (const Problem problem = find_problem(config, evidence)) {
-    evidence = {.right = false, .suspect = true};
+    const Outcome outcome = evidence.unproven ? Outcome::timeout : Outcome::wrong;
+    evidence = {.right = false, .suspect = !evidence.unproven};
     // Where the group cannot matter, the fault lies with the params.
     const bool by_params = may_compute_otherwise(config) && !contest_.manifest.groups.any();
     for (const auto& [other, trial] : contest_.trials) {
       if (other == config || (by_params && other.params == config.params && trial.ok()))
-        contest_.note({.config = other, .outcome = Outcome::wrong, .detail = *problem});
+        contest_.note({.config = other, .outcome = outcome, .detail = *problem});
     }
   }
   return examined_[config] = evidence;

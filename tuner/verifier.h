@@ -12,6 +12,7 @@ struct Evidence {
   bool right = true;      ///< it may be served at the tuned size
   bool portable = false;  ///< and at others
   bool suspect = false;   ///< it went wrong at some size
+  bool unproven = false;  ///< it is not right only for want of a check that could not be made
   bool strict = false;    ///< see Finalist
   std::string warning = {};
 };

@@ -35,7 +35,8 @@ def two_buffers(code, *more, **fields):
 def grinding(rounds):
     return (
         "kernel void k(global const float* x, global float* y) { float v = x[get_global_id(0)];"
-        f" for (volatile int r = 0; r < {rounds}; ++r) v = 0.5f * v + 1; y[get_global_id(0)] = v; }}"
+        f" for (volatile int r = 0; r < {rounds}; ++r) v = 0.5f * v + 1;"
+        " y[get_global_id(0)] = v; }"
     )
 
 
@@ -90,6 +91,13 @@ def test_a_size_that_is_a_macro_gets_a_winner_for_each_value(ndtune):
     for taps, match in [(5, "nearest"), (7, "default")]:
         answer = ndtune.json("get", "k", "--size", f"n:8192,TAPS:{taps}")
         assert (answer["match"], answer["options"]) == (match, f"-DTAPS={taps}")
+
+
+def test_groups_of_unequal_size_are_not_a_race(ndtune):
+    """From OpenCL C 2.0 on, a driver may choose them for a size that nothing divides."""
+    document = two_buffers(grinding(1), options="-cl-std=CL3.0", sizes=[{"n": 100003}])
+    answer = ndtune.tune(document)
+    assert answer["verified"] and "warning" not in answer
 
 
 def test_a_further_data_set_can_show_what_the_first_hides(ndtune):

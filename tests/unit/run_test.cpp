@@ -232,6 +232,13 @@ TEST_F(TuningRun, TakesAnotherReferenceOnlyIfTheDefaultCannotBeLaunched) {
   EXPECT_EQ(go().verdict, Verdict::broken);
 }
 
+TEST_F(TuningRun, RefusesLaunchesTooSlowForAFirmBudgetOnly) {
+  rig.time_us = [](const Config&) { return 2e6; };
+  EXPECT_EQ(go().verdict, Verdict::verified);
+  request.firm_budget = true;
+  EXPECT_THAT(error_of([&] { go(); }), HasSubstr("tune --size n:1024, or give it --budget 96s"));
+}
+
 TEST_F(TuningRun, SparesAWatchdogTheGroupsThatCouldReachIt) {
   rig.watchdog = Seconds(2);
   rig.time_us = [&](const Config&) {

@@ -48,7 +48,11 @@ struct IdUse {
 class HintReader {
  public:
   HintReader(const Manifest& manifest, const SourceFacts& facts, const Prototype& kernel)
-      : manifest_(manifest), facts_(facts), kernel_(kernel), body_(kernel.body) {
+      : manifest_(manifest),
+        facts_(facts),
+        kernel_(kernel),
+        body_(kernel.body.begin(),
+              kernel.body.begin() + std::min(std::ssize(kernel.body), kMostTokens)) {
     for (std::size_t i = 1; i + 2 < body_.size(); ++i) {
       const std::string& word = body_[i].text;
       if (word == "__local" || word == "local") {
@@ -97,6 +101,8 @@ class HintReader {
   }
 
  private:
+  /// The start of a longer body says enough, and keeps the time for any text short.
+  static constexpr std::ptrdiff_t kMostTokens = 8192;
   /// An array shorter than this that no plain id indexes holds a value per warp, or a table.
   static constexpr std::int64_t kShortestTile = 32;
 
@@ -137,9 +143,8 @@ class HintReader {
 
   /// The largest term, with the first size and the default params, or 0 if it is no constant.
   std::int64_t length_of(Tokens tokens) {
-    int fuel = 64;
-    std::vector<std::string> kept = manifest_.variables();
-    std::string text = facts_.expand(tokens, kept, fuel);
+    const std::vector<std::string> kept = manifest_.variables();
+    std::string text = facts_.expand(tokens, kept, fuel_);
     if (text.starts_with('(') && text.rfind('(') == 0 && text.ends_with(')'))
       text = text.substr(1, text.size() - 2);
     std::int64_t largest = 0;
@@ -232,7 +237,8 @@ class HintReader {
   const Manifest& manifest_;
   const SourceFacts& facts_;
   const Prototype& kernel_;
-  const std::vector<Token>& body_;
+  const std::vector<Token> body_;
+  int fuel_ = 256;  ///< each macro that is looked up takes a pass over the source
   std::map<std::string, IdUse> ids_;
   std::map<std::string, std::vector<std::int64_t>> arrays_;  ///< lengths; 0 where unknown
   Extent plain_{};         ///< the shortest length that each id indexes by itself

@@ -269,10 +269,10 @@ Kernel read_kernel(const Field& field) {
         std::ranges::any_of(compiled, [&](const Field& f) { return f.text() == param.name; });
   }
   Manifest& manifest = kernel.manifest;
-  if (!kernel.source.empty()) {
-    read_source_facts(kernel);
-  } else if (const auto facts = field.find("source_facts")) {
+  if (const auto facts = field.find("source_facts")) {
     read_source_facts(*facts, manifest);
+  } else if (!kernel.source.empty()) {
+    read_source_facts(kernel);
   } else if (std::ranges::count(manifest.args, Arg::Kind::local, &Arg::kind) > 0) {
     manifest.groups.stages.assign(manifest.stages.size(), true);  // all that an old export tells
   }
