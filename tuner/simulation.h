@@ -17,6 +17,7 @@ struct SimulatedLaunch {
   bool complete = false;
   std::vector<Finding> findings = {};  ///< the gravest first
   bool unsupported = false;            ///< it ended early, and not for lack of time
+  double time_us = 0;
 };
 
 struct Simulation {

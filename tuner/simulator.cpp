@@ -9,6 +9,7 @@ namespace {
 
 constexpr Seconds kSmallLimit{4};
 constexpr Seconds kTunedLimit{1};
+constexpr double kLightUs = 25e3;
 
 }  // namespace
 
@@ -49,6 +50,7 @@ SimulatedLaunch Simulator::ask(Worker& worker, const Json& request) {
     const Json reply = worker->call(request, kLeastBuildLimit, stop_.get_token());
     if (reply.at("tainted") == true) worker->kill();
     SimulatedLaunch seen{.complete = reply.value("complete", false)};
+    seen.time_us = reply.at("time_us");
     seen.unsupported = !seen.complete && reply.at("tainted") == false;
     for (const Json& finding : reply.value("findings", Json::array()))
       seen.findings.push_back({finding.at("kind"), finding.at("detail")});
@@ -94,6 +96,12 @@ Simulation Simulator::simulate(const Size& tuned, const Config& config, const Da
                     {"scrutiny", scrutiny},
                     {"optimised", scrutiny != Scrutiny::bounds}};
     SimulatedLaunch seen = launch(request);
+    // It may also remove the use of an unwritten value, so a light launch gets that check as it is.
+    if (scrutiny == Scrutiny::bounds && manifest.groups.any() && data == DataSet{} &&
+        seen.complete && seen.findings.empty() && seen.time_us < kLightUs) {
+      request["scrutiny"] = Scrutiny::unwritten;
+      seen.findings = launch(request).findings;
+    }
     if (!seen.unsupported || scrutiny == Scrutiny::bounds) return seen;
     // Oclgrind does not know every instruction that the optimiser makes.
     request["optimised"] = false;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <ctime>
 #include <future>
 #include <numeric>
 #include <thread>
@@ -78,7 +79,8 @@ void choose_groups(Plan& plan) {
   }
 }
 
-void run(const KernelPackage& package, const SimulationRequest& request, const Plan& plan) {
+/// Returns the processor time of the launch itself.
+Seconds run(const KernelPackage& package, const SimulationRequest& request, const Plan& plan) {
   const Context context = open_device(0);
   const auto buffers = make_buffers(context, package, plan, request.data);
   const Compiler compiler(context, {});
@@ -86,7 +88,9 @@ void run(const KernelPackage& package, const SimulationRequest& request, const P
       Programs(compiler, package.kernel).get(request.config, request.size, Programs::Form::plain);
   enqueue_plan(context, package.kernel.manifest, *program, plan,
                [&](std::size_t index) -> const cl::Buffer& { return buffers.at(index); });
+  const std::clock_t start = std::clock();
   context.queue.finish();
+  return Seconds(static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
 }
 
 std::string read_log(const Descriptor& log) {
@@ -110,8 +114,9 @@ Json simulate(const KernelPackage& package, const SimulationRequest& request) {
 
   // Oclgrind's checks keep state per thread, so one thread does all. It cannot be stopped. If it
   // outlives this call, the worker is killed before its next request, and the package stays.
-  std::packaged_task<void()> task([&package, request, plan] { run(package, request, plan); });
-  std::future<void> finished = task.get_future();
+  std::packaged_task<Seconds()> task(
+      [&package, request, plan] { return run(package, request, plan); });
+  std::future<Seconds> finished = task.get_future();
   std::thread simulating(std::move(task));
   const auto deadline = RunningClock::now() + request.limit;
   bool done = false;
@@ -122,9 +127,9 @@ Json simulate(const KernelPackage& package, const SimulationRequest& request) {
   } while (!done && RunningClock::now() < deadline &&
            (seen.findings.empty() || !seen.findings.front().is_fault()));
   done ? simulating.join() : simulating.detach();
-  if (done) finished.get();
 
-  Json reply = write_verdict({.tainted = !done});
+  Json reply =
+      write_verdict({.tainted = !done, .time_us = done ? 1e6 * finished.get().count() : 0});
   reply["complete"] = done && !seen.gave_up;
   reply["findings"] = Json::array();
   for (const Finding& finding : seen.findings)
