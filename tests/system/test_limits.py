@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import eventually, favouring, manifest
+from conftest import POCL, eventually, favouring, manifest
 
 FLIP = """
 kernel void k(global const float* x, global float* y, local float* t) {
@@ -71,7 +71,7 @@ def test_a_launch_that_the_driver_refuses_is_never_served(ndtune):
     [({"A": [2, 4], "U": [1]}, "are not legal"), ({"A": [4], "U": [0, 1]}, "does not build")],
 )
 def test_with_no_reference_the_first_values_that_work_are_taken(ndtune, params, reason):
-    code = grinding("A").replace("for (", "\n#pragma unroll U\nfor (")
+    code = "#if U == 0\n#error U must be positive\n#endif\n" + grinding("A")
     document = two_buffers(code, params=params, local=[64], constraints=["A >= 4"])
     answer = ndtune.tune(document)
     assert answer["verified"] and answer["params"] == {"A": 4, "U": 1}
@@ -169,7 +169,8 @@ def test_a_pin_outlasts_killed_workers_and_a_suspension(ndtune):
 
 
 def test_a_build_that_cannot_be_written_is_not_held_against_the_kernel(ndtune):
-    ndtune.env["POCL_CACHE_DIR"] = str(ndtune.folder / "pocl")
+    # Other drivers write no files.
+    ndtune.env |= {"OCL_ICD_VENDORS": str(POCL), "POCL_CACHE_DIR": str(ndtune.folder / "pocl")}
     ndtune.launcher = ["prlimit", f"--fsize={1 << 19}:{resource.RLIM_INFINITY}"]
     assert "file-size limit" in ndtune.refusal(manifest())
     ndtune.launcher = []
