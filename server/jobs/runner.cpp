@@ -135,7 +135,7 @@ bool outweighs(const Result& incumbent, const Result& result) {
 void log_winners(const Job& job, const Manifest& manifest, const std::string& size_text,
                  const Result& result) {
   if (!result.timed) {
-    spdlog::warn("job {}: {} at {} on {}: {}", job.id, manifest.name, size_text, job.device,
+    spdlog::info("job {}: {} at {} on {}: {}", job.id, manifest.name, size_text, job.device,
                  result.warning);
     return;
   }

@@ -86,6 +86,24 @@ bool declares_variable(const std::vector<std::string>& words) {
   return words.size() >= 2 && !only_a_type && !fixed && !has("typedef");
 }
 
+/// The same for the declaration that starts at `i`, which is moved to its end.
+bool variable_at(const std::vector<Token>& tokens, const Graph& macros, std::size_t& i) {
+  std::vector<std::string> words;
+  for (; i < tokens.size() && tokens[i].text != ";" && tokens[i].text != "="; ++i) {
+    const std::string& word = tokens[i].text;
+    if (word == "{" || word == "[" || word == "__attribute__") {
+      i = closing_bracket(tokens, i);
+      continue;
+    }
+    words.push_back(word);
+    if (const auto macro = macros.find(word); macro != macros.end())
+      words.insert(words.end(), macro->second.begin(), macro->second.end());
+    if (word == "(") return false;
+  }
+  while (i < tokens.size() && tokens[i].text != ";") ++i;
+  return declares_variable(words);
+}
+
 /// From OpenCL C 2.0 on, a program can keep state between launches, outside any buffer.
 bool has_program_variable(const std::vector<Token>& tokens, const Outline& outline) {
   // A macro may hide a qualifier, so it stands for all the words of its definitions.
@@ -97,22 +115,6 @@ bool has_program_variable(const std::vector<Token>& tokens, const Outline& outli
         macros[tokens[macro.name].text].insert(tokens[i].text);
     }
   }
-  const auto variable_at = [&](std::size_t& i) {
-    std::vector<std::string> words;
-    for (; i < tokens.size() && tokens[i].text != ";" && tokens[i].text != "="; ++i) {
-      const std::string& word = tokens[i].text;
-      if (word == "{" || word == "[" || word == "__attribute__") {
-        i = closing_bracket(tokens, i);
-        continue;
-      }
-      words.push_back(word);
-      if (const auto macro = macros.find(word); macro != macros.end())
-        words.insert(words.end(), macro->second.begin(), macro->second.end());
-      if (word == "(") return false;
-    }
-    while (i < tokens.size() && tokens[i].text != ";") ++i;
-    return declares_variable(words);
-  };
   std::size_t next = 0;
   for (const std::size_t first : outline.loose) {
     const bool starts = first == 0 || tokens[first - 1].text == ";" ||
@@ -120,11 +122,11 @@ bool has_program_variable(const std::vector<Token>& tokens, const Outline& outli
                         !std::ranges::binary_search(outline.loose, first - 1);
     if (first < next || !starts) continue;
     next = first;
-    if (variable_at(next)) return true;
+    if (variable_at(tokens, macros, next)) return true;
   }
   for (const Outline::Function& function : outline.functions) {
     for (std::size_t i = function.body; i < function.end; ++i) {
-      if (tokens[i].text == "static" && variable_at(i)) return true;
+      if (tokens[i].text == "static" && variable_at(tokens, macros, i)) return true;
     }
   }
   return false;

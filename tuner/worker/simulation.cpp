@@ -42,7 +42,11 @@ void configure_oclgrind(const Manifest& manifest, const SimulationRequest& reque
   set_variable("OCLGRIND_MAX_WGSIZE", std::to_string(kLargestGroup));
   set_variable("OCLGRIND_NUM_THREADS", "1");
   set_variable("OCLGRIND_LOG", fmt::format("/proc/self/fd/{}", log.get()));
-  set_variable("OCLGRIND_BUILD_OPTIONS", request.optimised ? "-w" : "-w -cl-opt-disable");
+  // Oclgrind lacks OpenCL C 3.0, whose core is 1.2.
+  const bool too_new = manifest.options.find("-cl-std=CL3") != std::string::npos;
+  set_variable("OCLGRIND_BUILD_OPTIONS",
+               fmt::format("-w{}{}", request.optimised ? "" : " -cl-opt-disable",
+                           too_new ? " -cl-std=CL1.2" : ""));
   set_variable("OCLGRIND_UNINITIALIZED", flag(request.scrutiny >= Scrutiny::unwritten));
   set_variable("OCLGRIND_DATA_RACES", flag(request.scrutiny == Scrutiny::races));
   set_variable("OCLGRIND_QUICK", flag(grouped || many));
