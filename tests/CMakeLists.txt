@@ -24,6 +24,8 @@ target_link_libraries(driver_shim PRIVATE ndtune_base)
 add_library(host_shim MODULE support/host_shim.cpp)
 target_link_libraries(host_shim PRIVATE ndtune_base)
 add_library(crashing_driver MODULE support/crashing_driver.cpp)
+# Its test builds this by itself. The target tells clang-tidy that it is C.
+add_library(without_icd OBJECT system/apps/without_icd.c)
 
 add_executable(client_test client/client_test.cpp support/driver_shim.cpp ${PROJECT_SOURCE_DIR}/server/http/listener.cpp)
 target_link_libraries(client_test PRIVATE ndtune::ndtune ndtune_opencl ndtune_remote ndtune_protocol spdlog::spdlog
