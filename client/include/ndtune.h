@@ -63,8 +63,8 @@ typedef struct ndtune_query {
   int64_t size[NDTUNE_MAX_SIZES]; /* in the manifest's order of variables */
   /* If the app brings the source, settings tuned for any other source are not used. */
   const ndtune_source* source;
-  /* The app's own launch, which only a measured one replaces. Unused dimensions are 0, as is all of `local` to
-   * let the driver choose. */
+  /* The app's own launch, which only a measured one replaces. Unused dimensions are 0, as is all of
+   * `local` to let the driver choose. */
   size_t global[3];
   size_t local[3];
   const char* entry; /* of that launch; default: `kernel` */

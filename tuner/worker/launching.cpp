@@ -110,7 +110,8 @@ Seconds await_launch(const Context& context, const Events& events, Seconds limit
     std::this_thread::sleep_for(waited < Seconds(1e-3) ? shortest_nap
                                                        : std::min(waited / 32, Seconds(2e-3)));
     const auto now = RunningClock::now();
-    (runs ? running : compiling) += std::min<Seconds>(now - std::exchange(before, now), kLongestNap);
+    (runs ? running : compiling) +=
+        std::min<Seconds>(now - std::exchange(before, now), kLongestNap);
     if (running > limit) {
       throw TrialFailure(Outcome::timeout,
                          fmt::format("it did not finish within {:.3g} s", limit.count()),
