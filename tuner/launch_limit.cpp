@@ -57,7 +57,8 @@ void require_time_to_tune(const Contest& contest, double reference_us) {
 }
 
 bool has_time_for_variants(const Contest& contest, Seconds left) {
-  const Seconds needed(kFewestLaunches * 1e-6 * contest.trials.at(contest.reference).time_us);
+  // They need a search and a final of their own, and then the checks at other sizes again.
+  const Seconds needed(2 * kFewestLaunches * 1e-6 * contest.trials.at(contest.reference).time_us);
   return !contest.request.firm_budget ||
          needed < std::max(left, Seconds(0)) + grace_for(contest.request.budget);
 }
