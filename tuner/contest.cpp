@@ -66,6 +66,15 @@ void Contest::return_to_tuned_size() {
     throw std::runtime_error("the reference worked at first, but then " + explain(trial));
 }
 
+std::vector<DataSet> Contest::listed_data_sets() const {
+  std::vector<DataSet> sets;
+  if (request.size != manifest.sizes.front()) return sets;
+  sets.reserve(manifest.datasets.size());
+  for (std::uint32_t i = 0; i < manifest.datasets.size(); ++i)
+    sets.push_back({DataSet::Kind::listed, i});
+  return sets;
+}
+
 bool Contest::can_afford(double share) const {
   return Seconds(1e-6 * trials.at(reference).time_us) < share * request.budget;
 }

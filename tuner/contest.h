@@ -38,6 +38,8 @@ class Contest {
   Simulation simulate(const Config& config, const DataSet& data = {}) {
     return rig.simulate(request.size, config, data);
   }
+  /// The manifest's own `datasets`, which belong to its first size.
+  [[nodiscard]] std::vector<DataSet> listed_data_sets() const;
   /// Whether one launch of the reference takes less than that share of the budget.
   [[nodiscard]] bool can_afford(double share) const;
 

@@ -6,7 +6,6 @@
 
 #include "tuner/launch_limit.h"
 #include "tuner/spec/groups.h"
-#include "tuner/spec/settings.h"
 
 namespace ndtune {
 namespace {
@@ -130,8 +129,12 @@ class Chooser {
     Trial trial = contest_.establish(size(), config);
     // Only what repeats is held against a kernel.
     if (trial.outcome == Outcome::crashed) trial = contest_.establish(size(), config);
-    if (!trial.ok()) reject(trial);
-    return contest_.note(trial).ok();
+    if (trial.ok()) {
+      contest_.note(trial);
+    } else {
+      reject(trial);
+    }
+    return trial.ok();
   }
 
   void reject(const Trial& trial) {

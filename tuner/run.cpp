@@ -120,9 +120,7 @@ class Run : private Contest {
     }
     const double reference_us = trials.at(reference).time_us;
     require_time_to_tune(*this, reference_us);
-    for (std::uint32_t i = 0;
-         request.size == manifest.sizes.front() && i < manifest.datasets.size(); ++i) {
-      const DataSet data{DataSet::Kind::listed, i};
+    for (const DataSet& data : listed_data_sets()) {
       if (Trial trial = establish(request.size, reference, data); !trial.ok()) {
         trial.detail.insert(0, describe_data_set(data));
         give_up(note(trial));

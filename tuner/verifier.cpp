@@ -193,7 +193,6 @@ Verifier::Problem Verifier::prove_at_tuned_size(const Config& config, Evidence& 
 }
 
 Verifier::Problem Verifier::find_problem(const Config& config, Evidence& evidence) {
-  const Manifest& manifest = contest_.manifest;
   const Size& tuned = contest_.request.size;
   const bool is_reference = config == contest_.reference;
   contest_.rig.start_simulation(tuned, config, {});
@@ -203,9 +202,8 @@ Verifier::Problem Verifier::find_problem(const Config& config, Evidence& evidenc
       return "the output depends on scheduling: " + race->detail;
   }
   if (Problem problem = simulate(config, evidence)) return problem;
-  for (std::uint32_t i = 0;
-       !is_reference && tuned == manifest.sizes.front() && i < manifest.datasets.size(); ++i) {
-    if (Problem problem = compare(config, tuned, contest_.reference, {{Kind::listed, i}}))
+  if (!is_reference) {
+    if (Problem problem = compare(config, tuned, contest_.reference, contest_.listed_data_sets()))
       return problem;
   }
   if (Problem problem = try_other_sizes(config, evidence)) return problem;

@@ -67,9 +67,9 @@ bool constrains_group(const Manifest& manifest) {
 }
 
 bool is_usual_group(const Manifest& manifest, const Size& size, const Config& config) {
-  if (!manifest.group_matters() || config.local == manifest.reference.local)
-    return !manifest.group_matters() || config.local.has_value();
+  if (!manifest.group_matters()) return true;
   if (!config.local) return false;
+  if (config.local == manifest.reference.local) return true;
   const Extent& local = *config.local;
   const GroupUse& use = manifest.groups;
   if (!use.likely.empty() && local == use.likely.front()) return true;
