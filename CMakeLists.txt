@@ -46,14 +46,14 @@ if(NOT TARGET httplib::httplib)
 endif()
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
-add_library(ndtune_base INTERFACE)
-target_include_directories(ndtune_base INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(ndtune_base INTERFACE CL_TARGET_OPENCL_VERSION=120
+add_library(ndtune_common INTERFACE)
+target_include_directories(ndtune_common INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(ndtune_common INTERFACE CL_TARGET_OPENCL_VERSION=120
                                                  NDTUNE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ndtune_base INTERFACE nlohmann_json::nlohmann_json fmt::fmt Threads::Threads)
+target_link_libraries(ndtune_common INTERFACE nlohmann_json::nlohmann_json fmt::fmt Threads::Threads)
 
 add_library(ndtune_headers OBJECT cmake/empty_main.cpp)
-target_link_libraries(ndtune_headers PRIVATE ndtune_base)
+target_link_libraries(ndtune_headers PRIVATE ndtune_common)
 target_precompile_headers(ndtune_headers PRIVATE <nlohmann/json.hpp> <fmt/format.h> <algorithm>
                           <chrono> <filesystem> <mutex> <set> <thread> <variant>)
 

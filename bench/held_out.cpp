@@ -11,9 +11,9 @@
 #include <map>
 #include <numeric>
 
+#include "tuner/base/bytes.h"
+#include "tuner/base/text.h"
 #include "tuner/search/recorded_space.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/text.h"
 
 namespace ndtune {
 namespace {

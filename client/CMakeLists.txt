@@ -1,7 +1,7 @@
-ndtune_layer(ndtune_remote SOURCES remote/*.cpp USES ndtune_spec)
+ndtune_layer(ndtune_remote SOURCES remote/*.cpp USES ndtune_base)
 target_link_libraries(ndtune_remote PRIVATE httplib::httplib OpenSSL::SSL)
 
-ndtune_layer(ndtune_recording SOURCES recording/*.cpp USES ndtune_spec)
+ndtune_layer(ndtune_recording SOURCES recording/*.cpp USES ndtune_lookup)
 add_subdirectory(interposer)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -11,7 +11,7 @@ target_precompile_headers(ndtune_client PRIVATE resolver.h)
 # The launch path crosses several files, and is measured in nanoseconds.
 set_target_properties(ndtune_client PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 target_include_directories(ndtune_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(ndtune_client PUBLIC OpenCL::OpenCL PRIVATE ndtune_remote ndtune_opencl)
+target_link_libraries(ndtune_client PUBLIC OpenCL::OpenCL PRIVATE ndtune_remote ndtune_lookup ndtune_opencl)
 # Only the C functions are exported, so nothing in here can clash with an app's own libraries.
 target_link_options(ndtune_client PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:--no-undefined)

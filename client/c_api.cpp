@@ -2,8 +2,8 @@
 
 #include <ndtune.h>
 
-#include "client/memo.h"
-#include "tuner/spec/error.h"
+#include "client/launch_cache.h"
+#include "tuner/base/error.h"
 
 namespace client = ndtune::client;
 
@@ -12,13 +12,13 @@ struct ndtune_client {
 
   client::Programs programs;
   client::Resolver resolver;
-  client::ThreadMemories memories;
+  client::LaunchCaches memories;
 };
 
 namespace {
 
-using client::Memo;
-using client::ThreadMemory;
+using client::CachedLaunch;
+using client::LaunchCache;
 using client::Trust;
 
 thread_local std::array<char, 2048> last_error;
@@ -50,38 +50,38 @@ ndtune_status guarded(Work work) noexcept {
 
 template <typename Work>
 void with_memory(ndtune_client& self, Work work) {
-  ThreadMemory* memory = self.memories.mine();
-  const auto passing = memory == nullptr ? std::make_unique<ThreadMemory>() : nullptr;
+  LaunchCache* memory = self.memories.mine();
+  const auto passing = memory == nullptr ? std::make_unique<LaunchCache>() : nullptr;
   work(memory != nullptr ? *memory : *passing);
 }
 
-/// With a queue, the memo is made ready to enqueue on it.
-Memo& memorise(ndtune_client& self, ThreadMemory& memory, cl_command_queue queue,
-               const ndtune_query& query, Trust trust) {
-  auto memo = std::make_unique<Memo>();
-  memo->target = queue != nullptr ? static_cast<const void*>(queue) : query.device;
-  memo->query = query;
-  memo->kernel = query.kernel;
-  memo->entry = query.entry != nullptr ? query.entry : "";
-  memo->generation = self.resolver.generation();
-  memo->trust = trust;
-  memo->resolution =
+/// With a queue, the cached is made ready to enqueue on it.
+CachedLaunch& memorise(ndtune_client& self, LaunchCache& memory, cl_command_queue queue,
+                       const ndtune_query& query, Trust trust) {
+  auto cached = std::make_unique<CachedLaunch>();
+  cached->target = queue != nullptr ? static_cast<const void*>(queue) : query.device;
+  cached->query = query;
+  cached->kernel = query.kernel;
+  cached->entry = query.entry != nullptr ? query.entry : "";
+  cached->generation = self.resolver.generation();
+  cached->trust = trust;
+  cached->resolution =
       self.resolver.resolve(queue != nullptr ? client::Launcher::device_of(queue) : query.device,
                             query, trust, queue != nullptr);
-  if (queue != nullptr) memo->launcher.emplace(queue, memo->resolution, query, self.programs);
-  return memory.keep(std::move(memo));
+  if (queue != nullptr) cached->launcher.emplace(queue, cached->resolution, query, self.programs);
+  return memory.keep(std::move(cached));
 }
 
-Memo* recall(const ndtune_client& self, ThreadMemory& memory, const void* target,
-             const ndtune_query& query) {
-  Memo* memo = memory.find(target, query);
-  if (memo == nullptr || memo->generation != self.resolver.generation()) return nullptr;
+CachedLaunch* recall(const ndtune_client& self, LaunchCache& memory, const void* target,
+                     const ndtune_query& query) {
+  CachedLaunch* cached = memory.find(target, query);
+  if (cached == nullptr || cached->generation != self.resolver.generation()) return nullptr;
   // Reading first keeps threads from fighting over the cache line.
-  if (client::Interest* interest = memo->resolution.interest.get();
+  if (client::Interest* interest = cached->resolution.interest.get();
       interest != nullptr && !interest->used.load(std::memory_order_relaxed)) {
     interest->used.store(true, std::memory_order_relaxed);
   }
-  return memo;
+  return cached;
 }
 
 /// Copies only the parts in use.
@@ -93,16 +93,16 @@ void copy_launch(const ndtune_launch& from, ndtune_launch& to) {
 
 /// Tries the served launch, then that of the unrewritten source, then the manifest's default, then
 /// the query's own.
-const Memo& enqueue(ndtune_client& self, ThreadMemory& memory, cl_command_queue queue,
-                    const ndtune_query& query, std::span<const ndtune_arg> args,
-                    const client::Events& events) {
-  Memo* memo = recall(self, memory, queue, query);
-  for (Trust trust = memo != nullptr ? memo->trust : Trust::tuned;; memo = nullptr) {
+const CachedLaunch& enqueue(ndtune_client& self, LaunchCache& memory, cl_command_queue queue,
+                            const ndtune_query& query, std::span<const ndtune_arg> args,
+                            const client::Events& events) {
+  CachedLaunch* cached = recall(self, memory, queue, query);
+  for (Trust trust = cached != nullptr ? cached->trust : Trust::tuned;; cached = nullptr) {
     try {
-      if (memo == nullptr) memo = &memorise(self, memory, queue, query, trust);
-      if (memo->launcher)
-        memo->launcher->enqueue(memo->resolution.launch, args, events, memory.scratch);
-      return *memo;
+      if (cached == nullptr) cached = &memorise(self, memory, queue, query, trust);
+      if (cached->launcher)
+        cached->launcher->enqueue(cached->resolution.launch, args, events, memory.scratch);
+      return *cached;
     } catch (const client::Refused&) {
       const bool has_own = query.source != nullptr && query.global[0] != 0;
       if (trust == (has_own ? Trust::own : Trust::defaults)) throw;
@@ -142,10 +142,10 @@ ndtune_status ndtune_lookup(ndtune_client* client, const ndtune_query* query,
   }
   if (client == nullptr) return failed(NDTUNE_INVALID, "the client is null");
   return guarded([&] {
-    with_memory(*client, [&](ThreadMemory& memory) {
-      const Memo* memo = recall(*client, memory, query->device, *query);
-      if (memo == nullptr) memo = &memorise(*client, memory, nullptr, *query, Trust::tuned);
-      copy_launch(memo->resolution.launch, *launch);
+    with_memory(*client, [&](LaunchCache& memory) {
+      const CachedLaunch* cached = recall(*client, memory, query->device, *query);
+      if (cached == nullptr) cached = &memorise(*client, memory, nullptr, *query, Trust::tuned);
+      copy_launch(cached->resolution.launch, *launch);
     });
   });
 }
@@ -179,10 +179,10 @@ ndtune_status ndtune_enqueue(ndtune_client* client, cl_command_queue queue,
         "the client, the queue, the query, its kernel and the arguments must not be null");
   }
   return guarded([&] {
-    with_memory(*client, [&](ThreadMemory& memory) {
-      const Memo& memo = enqueue(*client, memory, queue, *query, {args, arg_count},
-                                 {wait_count, wait_list, event});
-      if (launch != nullptr) copy_launch(memo.resolution.launch, *launch);
+    with_memory(*client, [&](LaunchCache& memory) {
+      const CachedLaunch& cached = enqueue(*client, memory, queue, *query, {args, arg_count},
+                                           {wait_count, wait_list, event});
+      if (launch != nullptr) copy_launch(cached.resolution.launch, *launch);
     });
   });
 }

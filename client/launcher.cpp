@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tuner/spec/error.h"
-#include "tuner/spec/scalar.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/model/scalar.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::client {
 namespace {
@@ -110,38 +110,41 @@ void Launcher::prepare_arguments() {
       const Arg& arg = manifest_->args[index];
       const bool ours = manifest_->follows_settings(arg);
       const auto place = static_cast<std::uint32_t>(index);
-      if (arg.kind == Arg::Kind::buffer) {
-        setters_.push_back(
-            {kernel, position, place, ours ? Setter::Kind::sized_buffer : Setter::Kind::buffer});
-      } else if (ours) {
-        set_from_manifest(kernel, position, index);
-      } else {
-        setters_.push_back({kernel, position, place, Setter::Kind::scalar});
-      }
+      match(
+          arg,
+          [&](const BufferArg&) {
+            const auto kind = ours ? Setter::Kind::sized_buffer : Setter::Kind::buffer;
+            setters_.push_back({kernel, position, place, kind});
+          },
+          [&](const LocalArg&) { set(kernel, position, index, bytes_of(index), nullptr); },
+          [&](const ScalarArg&) {
+            if (ours) {
+              set_from_manifest(kernel, position, index);
+            } else {
+              setters_.push_back({kernel, position, place, Setter::Kind::scalar});
+            }
+          });
       ++position;
     }
   }
 }
 
 std::size_t Launcher::bytes_of(std::size_t index) const {
-  return static_cast<std::size_t>(plan_.counts[index] * manifest_->args[index].type.bytes());
+  return static_cast<std::size_t>(plan_.counts[index] * named(manifest_->args[index]).type.bytes());
 }
 
 void Launcher::set(cl_kernel kernel, cl_uint position, std::size_t index, std::size_t size,
                    const void* value) const {
   if (const cl_int status = clSetKernelArg(kernel, position, size, value); status != CL_SUCCESS)
       [[unlikely]] {
-    throw DriverError(status, "setting the argument " + manifest_->args[index].name);
+    throw DriverError(status, "setting the argument " + name_of(manifest_->args[index]));
   }
 }
 
 void Launcher::set_from_manifest(cl_kernel kernel, cl_uint position, std::size_t index) const {
-  if (const Arg& arg = manifest_->args[index]; arg.kind == Arg::Kind::local) {
-    set(kernel, position, index, bytes_of(index), nullptr);
-  } else {
-    const std::vector<std::uint8_t> value = encode_scalar(arg, plan_.bindings);
-    set(kernel, position, index, value.size(), value.data());
-  }
+  const std::vector<std::uint8_t> value =
+      encode_scalar(std::get<ScalarArg>(manifest_->args[index]), plan_.bindings);
+  set(kernel, position, index, value.size(), value.data());
 }
 
 /// The driver is spared a value that the kernel holds already. Buffers get no such short cut, since
@@ -169,11 +172,11 @@ void Launcher::set_scalar(Setter& setter, const ndtune_arg& given) const {
 
 /// Supplies scratch, or checks the size of the app's buffer.
 void Launcher::set_checked_buffer(Setter& setter, const ndtune_arg& given, Scratch& scratch) const {
-  const Arg& arg = manifest_->args[setter.index];
+  const auto& arg = std::get<BufferArg>(manifest_->args[setter.index]);
   const std::size_t needed = bytes_of(setter.index);
   cl_mem buffer = nullptr;
   if (given.value == nullptr) {
-    if (arg.check != Arg::Check::none || arg.fill.kind != Fill::Kind::random) {
+    if (arg.check != Check::none || arg.fill.kind != Fill::Kind::random) {
       fail(R"(pass a buffer for {}; only scratch, with "check": "none" and no "fill", is supplied)",
            arg.name);
     }

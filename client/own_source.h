@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tuner/spec/kernel.h"
+#include "tuner/model/kernel.h"
 
 /// The source that an app brings, and the options that it builds it with. Immutable.
 struct ndtune_source {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "client/own_source.h"
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::client {
 namespace {

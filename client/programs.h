@@ -6,7 +6,7 @@
 #include <stop_token>
 
 #include "client/handles.h"
-#include "tuner/spec/answer.h"
+#include "tuner/lookup/answer.h"
 
 namespace ndtune::client {
 

@@ -4,12 +4,12 @@
 #include <set>
 #include <span>
 
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/export.h"
-#include "tuner/spec/own_launch.h"
-#include "tuner/spec/scalar.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
+#include "tuner/lookup/export.h"
+#include "tuner/lookup/own_launch.h"
+#include "tuner/model/scalar.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::client {
 namespace {
@@ -22,7 +22,7 @@ std::string given_or(const char* given, const std::string& fallback) {
   return given != nullptr ? given : fallback;
 }
 
-FeedOptions feed_options(const ndtune_options& options) {
+PollerOptions poller_options(const ndtune_options& options) {
   const auto span = [](std::uint32_t ms, double fallback) {
     return Seconds(ms != 0 ? 1e-3 * ms : fallback);
   };
@@ -135,11 +135,12 @@ void describe(Resolution& resolution, const ndtune_query& query) {
     if (!manifest.follows_settings(arg)) continue;
     if (launch.amount_count == NDTUNE_MAX_AMOUNTS)
       fail("more than {} arguments of {} follow the settings", NDTUNE_MAX_AMOUNTS, manifest.name);
+    const auto* scalar = std::get_if<ScalarArg>(&arg);
     const bool whole =
-        arg.kind == Arg::Kind::scalar && std::holds_alternative<Expression>(arg.value.front());
+        scalar != nullptr && std::holds_alternative<Expression>(scalar->value.front());
     launch.amounts[launch.amount_count++] = {
-        intern(arg.name),
-        whole ? static_cast<std::int64_t>(integer_bits(arg.value.front(), answer.plan.bindings))
+        intern(name_of(arg)),
+        whole ? static_cast<std::int64_t>(integer_bits(scalar->value.front(), answer.plan.bindings))
               : answer.plan.counts[i]};
   }
 }
@@ -190,13 +191,14 @@ Resolver::Resolver(const ndtune_options& options, Programs& programs) {
     check_export(Field(document, options.results_file));
     if (options.url == nullptr && options.state == nullptr) return;
   }
-  feed_.emplace(feed_options(options),
-                Feed::Hooks{.preparing =
-                                [&programs](const Topic& topic, const ResultTable* previous,
-                                            const ResultTable& next, const std::stop_token& stop) {
-                                  programs.prepare(topic.handle.get(), previous, next, stop);
-                                },
-                            .changed = [this] { ++generation_; }});
+  poller_.emplace(
+      poller_options(options),
+      ResultPoller::Hooks{.preparing =
+                              [&programs](const KernelKey& key, const ResultTable* previous,
+                                          const ResultTable& next, const std::stop_token& stop) {
+                                programs.prepare(key.handle.get(), previous, next, stop);
+                              },
+                          .changed = [this] { ++generation_; }});
 }
 
 const ndtune_source* Resolver::own_source(const char* text, const char* options) {
@@ -219,11 +221,11 @@ void Resolver::register_kernel(const char* manifest, const char* folder) {
     registered_[name] = std::make_shared<const Kernel>(package.kernel);
   }
   ++generation_;
-  if (!feed_) throw Unavailable("this client uses no daemon");
+  if (!poller_) throw Unavailable("this client uses no daemon");
   const Response response =
-      feed_->send_now({.method = "PUT",
-                       .path = "/kernels/" + name,
-                       .body = dump_json(inline_manifest(package.kernel, package.data))});
+      poller_->send_now({.method = "PUT",
+                         .path = "/kernels/" + name,
+                         .body = dump_json(inline_manifest(package.kernel, package.data))});
   if (!response.ok()) throw Unavailable(problem_detail(response));
 }
 
@@ -232,12 +234,12 @@ const Resolver::Subscription& Resolver::subscribe(cl_device_id device, const std
   if (const auto found = subscriptions_.find({device, name}); found != subscriptions_.end())
     return found->second;
   require(clRetainDevice(device), "retaining the device");
-  Subscription subscription{.topic = {OwnedDevice(device), {}, name}};
-  subscription.topic.device = identify(device);
+  Subscription subscription{.key = {OwnedDevice(device), {}, name}};
+  subscription.key.device = identify(device);
   try {
     if (shipped_)
       subscription.shipped =
-          read_export(Field(*shipped_, "the results file"), name, subscription.topic.device);
+          read_export(Field(*shipped_, "the results file"), name, subscription.key.device);
   } catch (const InputError&) {
     // A damaged entry is no entry.
   }
@@ -247,15 +249,15 @@ const Resolver::Subscription& Resolver::subscribe(cl_device_id device, const std
 /// In order of preference.
 std::vector<Knowledge> Resolver::sources_for(const Subscription& subscription,
                                              const ndtune_query& query) {
-  const Topic& topic = subscription.topic;
-  std::vector<Knowledge> sources{feed_
-                                     ? feed_->know(topic, query.size)
+  const KernelKey& key = subscription.key;
+  std::vector<Knowledge> sources{poller_
+                                     ? poller_->know(key, query.size)
                                      : Knowledge{.trouble = "the results file lacks this kernel"}};
   sources.push_back({subscription.shipped, NDTUNE_FROM_FILE});
   const std::scoped_lock lock(mutex_);
-  if (const auto found = registered_.find(topic.name); found != registered_.end()) {
+  if (const auto found = registered_.find(key.name); found != registered_.end()) {
     sources.push_back(
-        {std::make_shared<const ResultTable>(found->second, topic.device, std::vector<Result>{}),
+        {std::make_shared<const ResultTable>(found->second, key.device, std::vector<Result>{}),
          NDTUNE_FROM_FALLBACK});
   }
   return sources;
@@ -318,11 +320,11 @@ Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Tru
   }
   if (trust != Trust::tuned) reason = "the served launch could not run";
 
-  if (feed_ && best.table && (best.answer.match != Answer::Match::exact || best.answer.stale))
-    best.interest = feed_->declare_interest(subscription.topic, best.answer.size);
+  if (poller_ && best.table && (best.answer.match != Answer::Match::exact || best.answer.stale))
+    best.interest = poller_->declare_interest(subscription.key, best.answer.size);
   if (!best.table && refusal && query.global[0] == 0) std::rethrow_exception(refusal);
   const bool as_intended = best.table && (best.launch.origin == NDTUNE_FROM_DAEMON ||
-                                          (best.launch.origin == NDTUNE_FROM_FILE && !feed_));
+                                          (best.launch.origin == NDTUNE_FROM_FILE && !poller_));
   settle(best, query, to_build, as_intended ? "" : reason);
   best.launch.refused = trust != Trust::tuned ? 1 : 0;
   return best;

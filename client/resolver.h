@@ -4,9 +4,9 @@
 #include <map>
 #include <optional>
 
-#include "client/feed.h"
 #include "client/own_source.h"
 #include "client/programs.h"
+#include "client/result_poller.h"
 
 namespace ndtune::client {
 
@@ -52,7 +52,7 @@ class Resolver {
 
  private:
   struct Subscription {
-    Topic topic;
+    KernelKey key;
     std::shared_ptr<const ResultTable> shipped;
   };
 
@@ -72,7 +72,7 @@ class Resolver {
   std::list<ndtune_source> sources_;
   std::map<std::pair<const ndtune_source*, std::string>, bool> matches_;
   std::map<std::pair<const ndtune_source*, std::string>, Rewriting> rewritings_;
-  std::optional<Feed> feed_;  ///< last, because its thread uses the rest
+  std::optional<ResultPoller> poller_;  ///< last, because its thread uses the rest
 };
 
 }  // namespace ndtune::client

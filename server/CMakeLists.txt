@@ -1,8 +1,8 @@
-ndtune_layer(ndtune_store SOURCES store/*.cpp USES ndtune_exchange ndtune_protocol ndtune_remote SQLiteCpp SQLite::SQLite3)
+ndtune_layer(ndtune_store SOURCES store/*.cpp USES ndtune_exchange SQLiteCpp SQLite::SQLite3)
 file(GLOB migrations CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schema/*.sql)
 ndtune_embed(ndtune_store migrations ${PROJECT_SOURCE_DIR}/schema ${migrations})
 
-ndtune_layer(ndtune_jobs SOURCES jobs/*.cpp USES ndtune_store ndtune_tuner spdlog::spdlog)
+ndtune_layer(ndtune_jobs SOURCES jobs/*.cpp USES ndtune_store ndtune_pipeline ndtune_remote spdlog::spdlog)
 # The daemon tunes bundled kernels in this order, and the README's first lookup is of `reduction`.
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*/*)
 list(PREPEND kernels ${PROJECT_SOURCE_DIR}/kernels/reduction/kernel.json)

@@ -20,20 +20,20 @@ add_test(NAME kernels_under_oclgrind
 set_tests_properties(kernels_under_oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind|OCLGRIND")
 
 add_library(driver_shim MODULE support/driver_shim.cpp)
-target_link_libraries(driver_shim PRIVATE ndtune_base)
+target_link_libraries(driver_shim PRIVATE ndtune_common)
 add_library(host_shim MODULE support/host_shim.cpp)
-target_link_libraries(host_shim PRIVATE ndtune_base)
+target_link_libraries(host_shim PRIVATE ndtune_common)
 add_library(crashing_driver MODULE support/crashing_driver.cpp)
 # Its test builds this by itself. The target tells clang-tidy that it is C.
 add_library(without_icd OBJECT system/apps/without_icd.c)
 
 add_executable(client_test client/client_test.cpp support/driver_shim.cpp ${PROJECT_SOURCE_DIR}/server/http/listener.cpp)
-target_link_libraries(client_test PRIVATE ndtune::ndtune ndtune_opencl ndtune_remote ndtune_protocol spdlog::spdlog
+target_link_libraries(client_test PRIVATE ndtune::ndtune ndtune_opencl ndtune_remote ndtune_lookup spdlog::spdlog
                                           GTest::gmock_main rapidcheck)
 target_compile_options(client_test PRIVATE -O0)
 add_test(NAME client COMMAND client_test --gtest_brief=1)
 
 # Only scripts/fuzz builds this, with Clang.
 add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz/parsers.cpp)
-target_link_libraries(fuzz_parsers PRIVATE ndtune_spec)
+target_link_libraries(fuzz_parsers PRIVATE ndtune_lookup)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)

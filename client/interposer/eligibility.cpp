@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "tuner/spec/rewriter.h"
-#include "tuner/spec/tokens.h"
+#include "tuner/model/rewriter.h"
+#include "tuner/model/tokens.h"
 
 namespace ndtune::interposer {
 namespace {

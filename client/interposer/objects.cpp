@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "client/interposer/run.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/source.h"
+#include "tuner/base/error.h"
+#include "tuner/model/source.h"
 
 namespace ndtune::interposer {
 

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "client/interposer/run.h"
-#include "tuner/spec/scalar.h"
+#include "tuner/model/scalar.h"
 
 namespace ndtune::interposer {
 namespace {

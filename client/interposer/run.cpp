@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "client/interposer/driver.h"
-#include "tuner/spec/bytes.h"
+#include "tuner/base/bytes.h"
 
 namespace ndtune::interposer {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "client/interposer/eligibility.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/export.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/bytes.h"
+#include "tuner/lookup/export.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::interposer {
 namespace {
@@ -43,7 +43,7 @@ Change change_to(const Answer& answer, std::shared_ptr<const ResultTable> table)
   }
   const std::vector<std::size_t>& args = manifest.stages.front().args;
   for (std::size_t position = 0; position < args.size(); ++position) {
-    if (manifest.args[args[position]].kind != Arg::Kind::buffer) continue;
+    if (!std::holds_alternative<BufferArg>(manifest.args[args[position]])) continue;
     change.buffers.push_back(position);
     change.firsts.push_back(
         static_cast<std::size_t>(std::ranges::find(args, args[position]) - args.begin()));

@@ -6,7 +6,7 @@
 
 #include "client/interposer/collector.h"
 #include "client/interposer/run.h"
-#include "tuner/spec/npy.h"
+#include "tuner/base/npy.h"
 
 namespace ndtune::interposer {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "client/interposer/launch_call.h"
-#include "tuner/spec/element_type.h"
-#include "tuner/spec/json.h"
+#include "tuner/base/element_type.h"
+#include "tuner/base/json.h"
 
 namespace ndtune::interposer {
 

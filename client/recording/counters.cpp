@@ -9,7 +9,7 @@
 #include <system_error>
 #include <vector>
 
-#include "tuner/spec/bytes.h"
+#include "tuner/base/bytes.h"
 
 namespace ndtune {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "tuner/spec/answer.h"
+#include "tuner/lookup/answer.h"
 
 namespace ndtune {
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "client/remote/bounded_stream.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/json.h"
+#include "tuner/base/error.h"
+#include "tuner/base/json.h"
 
 namespace ndtune {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <stdexcept>
 
-#include "client/remote/daemon_address.h"
 #include "client/remote/exchange.h"
-#include "tuner/spec/text.h"
+#include "tuner/base/daemon_address.h"
+#include "tuner/base/text.h"
 
 namespace ndtune {
 

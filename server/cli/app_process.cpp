@@ -7,9 +7,9 @@
 #include <csignal>
 
 #include "client/recording/run_folder.h"
-#include "client/remote/daemon_address.h"
 #include "server/cli/display.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/daemon_address.h"
+#include "tuner/base/error.h"
 
 namespace ndtune {
 namespace {

@@ -6,12 +6,12 @@
 
 #include <csignal>
 
-#include "client/remote/daemon_address.h"
 #include "server/cli/commands.h"
 #include "server/cli/display.h"
 #include "server/cli/manual.h"
-#include "tuner/pool/worker_process.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/daemon_address.h"
+#include "tuner/base/error.h"
+#include "tuner/executor/worker_process.h"
 
 namespace ndtune {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {

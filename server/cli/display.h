@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/spec/json.h"
+#include "tuner/base/json.h"
 
 namespace ndtune {
 

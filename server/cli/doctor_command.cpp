@@ -9,16 +9,16 @@
 #include <set>
 
 #include "client/remote/connection.h"
-#include "client/remote/network_folder.h"
 #include "server/cli/commands.h"
 #include "server/cli/device_check.h"
 #include "server/cli/display.h"
 #include "server/cli/signals.h"
 #include "server/store/inspection.h"
 #include "server/store/state_folder.h"
-#include "tuner/pool/simulator_library.h"
-#include "tuner/pool/worker_pool.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
+#include "tuner/base/network_folder.h"
+#include "tuner/executor/simulator_library.h"
+#include "tuner/executor/worker_pool.h"
 
 namespace ndtune {
 namespace {

@@ -5,7 +5,7 @@
 #include "server/cli/session.h"
 #include "server/store/kernel_rows.h"
 #include "tuner/exchange/reports.h"
-#include "tuner/spec/device_model.h"
+#include "tuner/model/device_model.h"
 
 namespace ndtune {
 namespace {
@@ -73,15 +73,16 @@ class Exporter {
 
   void print_t4() {
     ListPrinter list = ListPrinter::last_of(empty_t4());
-    for_each_dossier(!arguments_.brief, [&](const Dossier& dossier) {
-      for (const Json& result : t4_results(dossier)) list.add(result);
+    for_each_archive(!arguments_.brief, [&](const KernelArchive& archive) {
+      for (const Json& result : t4_results(archive)) list.add(result);
     });
     ListPrinter::close();
   }
 
   void print_csv() {
     fmt::print("{}", csv_heading());
-    for_each_dossier(false, [](const Dossier& dossier) { fmt::print("{}", csv_lines(dossier)); });
+    for_each_archive(false,
+                     [](const KernelArchive& archive) { fmt::print("{}", csv_lines(archive)); });
   }
 
  private:
@@ -107,11 +108,11 @@ class Exporter {
     } while (!request.query["after"].empty());
   }
 
-  void for_each_dossier(bool trials, const std::function<void(const Dossier&)>& visit) {
+  void for_each_archive(bool trials, const std::function<void(const KernelArchive&)>& visit) {
     for (const std::string& name : names_) {
       for_each_page(page_request(name, false, trials), [&](const Json& json) {
         const Field page(json, "the reply");
-        visit(read_dossier(page["kernels"].items(1, 1)[0], page));
+        visit(read_archive(page["kernels"].items(1, 1)[0], page));
       });
     }
   }

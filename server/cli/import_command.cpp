@@ -7,9 +7,9 @@
 #include "server/cli/display.h"
 #include "server/cli/session.h"
 #include "server/store/importer.h"
+#include "tuner/base/error.h"
 #include "tuner/exchange/foreign_reader.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/export.h"
+#include "tuner/lookup/export.h"
 
 namespace ndtune {
 namespace {
@@ -92,11 +92,11 @@ class Reader {
       const auto device = listed_device(Field(head, origin_), read_schedule(piece).device);
       add_alone(member, piece.json(), device ? std::vector{*device} : std::vector<Device>{});
     } else {
-      const Dossier dossier = read_dossier(piece, Field(head, origin_));
-      check_records(piece, dossier);
-      in_batches(dossier, true, std::bind_front(&Spool::add, &bodies));
-      if (dossier.package.kernel.source.empty())
-        sourceless["kernels"].push_back(Batch(dossier, false).take().at("kernels").at(0));
+      const KernelArchive archive = read_archive(piece, Field(head, origin_));
+      check_records(piece, archive);
+      in_batches(archive, true, std::bind_front(&Spool::add, &bodies));
+      if (archive.package.kernel.source.empty())
+        sourceless["kernels"].push_back(Batch(archive, false).take().at("kernels").at(0));
     }
   }
 

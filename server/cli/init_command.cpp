@@ -2,10 +2,10 @@
 
 #include "server/cli/commands.h"
 #include "server/cli/display.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/draft.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/kernel.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
+#include "tuner/model/draft.h"
+#include "tuner/model/kernel.h"
 
 namespace ndtune {
 

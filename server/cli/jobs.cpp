@@ -9,7 +9,7 @@
 
 #include "server/cli/display.h"
 #include "server/cli/signals.h"
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {

@@ -5,7 +5,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/display.h"
 #include "server/cli/session.h"
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {

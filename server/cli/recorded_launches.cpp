@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/npy.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
+#include "tuner/base/npy.h"
 
 namespace ndtune {
 namespace {

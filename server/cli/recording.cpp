@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "server/store/state_folder.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/export.h"
+#include "tuner/base/bytes.h"
+#include "tuner/lookup/export.h"
 
 namespace ndtune {
 namespace {

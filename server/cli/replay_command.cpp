@@ -3,8 +3,8 @@
 #include <map>
 
 #include "server/cli/commands.h"
+#include "tuner/base/bytes.h"
 #include "tuner/search/recorded_space.h"
-#include "tuner/spec/bytes.h"
 
 namespace ndtune {
 

@@ -10,7 +10,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/session.h"
 #include "server/http/web_page.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
 
 namespace ndtune {
 namespace {

@@ -10,8 +10,8 @@
 #include "server/cli/recording.h"
 #include "server/cli/run_tuning.h"
 #include "server/cli/session.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/bytes.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {

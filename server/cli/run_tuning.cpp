@@ -11,7 +11,7 @@
 #include "server/cli/recorded_launches.h"
 #include "server/cli/signals.h"
 #include "server/store/capture_rows.h"
-#include "tuner/spec/bytes.h"
+#include "tuner/base/bytes.h"
 
 namespace ndtune {
 namespace {

@@ -4,15 +4,15 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "client/remote/daemon_address.h"
 #include "server/cli/commands.h"
 #include "server/cli/signals.h"
 #include "server/http/api.h"
 #include "server/http/http_front.h"
 #include "server/http/listener.h"
 #include "server/store/state_folder.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/daemon_address.h"
+#include "tuner/base/error.h"
 
 namespace ndtune {
 namespace {

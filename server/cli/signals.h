@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/spec/text.h"
+#include "tuner/base/text.h"
 
 namespace ndtune {
 

@@ -7,11 +7,11 @@
 #include "server/cli/display.h"
 #include "server/cli/jobs.h"
 #include "server/cli/signals.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
 #include "tuner/exchange/t1.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/export.h"
-#include "tuner/spec/settings.h"
+#include "tuner/lookup/export.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {

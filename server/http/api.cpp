@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "server/http/call.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
 
 namespace ndtune {
 namespace {
@@ -56,7 +56,7 @@ constexpr std::array kRoutes{
 // clang-format on
 
 /// What the `*` stands for, if the path fits.
-std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
+std::optional<std::string_view> match_path(std::string_view pattern, std::string_view path) {
   const auto star = pattern.find('*');
   if (star == std::string_view::npos)
     return pattern == path ? std::optional<std::string_view>("") : std::nullopt;
@@ -70,7 +70,7 @@ std::optional<std::string_view> match(std::string_view pattern, std::string_view
 
 const Route* route_for(const Request& request) {
   const auto* found = std::ranges::find_if(kRoutes, [&](const Route& route) {
-    return route.method == request.method && match(route.path, request.path);
+    return route.method == request.method && match_path(route.path, request.path);
   });
   return found == kRoutes.end() ? nullptr : found;
 }
@@ -79,7 +79,7 @@ Response no_route(const Request& request) {
   std::vector<std::string_view> methods;
   std::vector<std::string> paths;
   for (const Route& route : kRoutes) {
-    if (match(route.path, request.path)) methods.push_back(route.method);
+    if (match_path(route.path, request.path)) methods.push_back(route.method);
     if (paths.empty() || paths.back() != route.path) paths.emplace_back(route.path);
   }
   if (methods.empty())
@@ -147,8 +147,8 @@ Response respond(Service& service, const Request& request, bool has_token) {
   if (auto refusal = refuse_early(request, has_token)) return std::move(*refusal);
   const Route& route = *route_for(request);
   try {
-    const Call call{service, request, std::string(match(route.path, request.path).value_or("")),
-                    has_token};
+    const Call call{service, request,
+                    std::string(match_path(route.path, request.path).value_or("")), has_token};
     // Loading the drivers can take a second.
     if (route.path != "/healthz" && route.path != "/captures")
       service.await_devices(call.text("device"));

@@ -1,7 +1,7 @@
 #include "server/http/call.h"
 
-#include "tuner/spec/device_model.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
+#include "tuner/model/device_model.h"
 
 namespace ndtune {
 

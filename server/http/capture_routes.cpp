@@ -1,5 +1,5 @@
 #include "server/http/call.h"
-#include "tuner/spec/export.h"
+#include "tuner/lookup/export.h"
 
 namespace ndtune::routes {
 

@@ -4,8 +4,8 @@
 #include "server/http/web_page.h"
 #include "server/store/overview_rows.h"
 #include "server/store/trial_rows.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::routes {
 namespace {

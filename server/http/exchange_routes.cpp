@@ -4,12 +4,12 @@
 #include "server/store/claim_rows.h"
 #include "server/store/importer.h"
 #include "server/store/prior_rows.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
 
 namespace ndtune::routes {
 namespace {
 
-Dossier chosen_kernel(const Call& call) {
+KernelArchive chosen_kernel(const Call& call) {
   Catalog& catalog = call.service.catalog();
   if (const std::string version = call.text("version"); !version.empty()) {
     const auto kernel =
@@ -17,11 +17,11 @@ Dossier chosen_kernel(const Call& call) {
     if (!kernel) fail(Fault::not_found, "no kernel has the version {}", quote(version));
     return {{*kernel, {}}};
   }
-  Dossier dossier{{*catalog.kernel(call.required("kernel")), {}}};
+  KernelArchive archive{{*catalog.kernel(call.required("kernel")), {}}};
   for (const Registration& registration : catalog.registrations()) {
-    if (registration.name == call.text("kernel")) dossier.origin = origin_name(registration.origin);
+    if (registration.name == call.text("kernel")) archive.origin = origin_name(registration.origin);
   }
-  return dossier;
+  return archive;
 }
 
 }  // namespace
@@ -32,8 +32,8 @@ Response post_results(const Call& call) {
 }
 
 Response get_export(const Call& call) {
-  Dossier dossier = chosen_kernel(call);
-  const Kernel& kernel = dossier.package.kernel;
+  KernelArchive archive = chosen_kernel(call);
+  const Kernel& kernel = archive.package.kernel;
   const RecordQuery query{.device = call.text("device").empty()
                                         ? ""
                                         : call.service.catalog().device(call.text("device")).id,
@@ -41,11 +41,11 @@ Response get_export(const Call& call) {
                           .history = call.flag("history", true),
                           .trials = call.flag("trials", true)};
   const bool with_source = call.flag("source", true) && query.after.empty();
-  Batch batch(dossier, with_source);
+  Batch batch(archive, with_source);
   std::vector<std::string> left_out;
   const std::string next = call.service.database().read([&](Sql& sql) {
     if (with_source && call.flag("data", true))
-      dossier.package.data = load_data(sql, kernel.version);
+      archive.package.data = load_data(sql, kernel.version);
     return visit_records(
         sql, kernel, query,
         [&](const Record& record) {

@@ -2,8 +2,8 @@
 
 #include "server/http/call.h"
 #include "server/store/trial_rows.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::routes {
 namespace {

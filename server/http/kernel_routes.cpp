@@ -1,6 +1,6 @@
 #include "server/http/call.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::routes {
 namespace {

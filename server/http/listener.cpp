@@ -7,8 +7,9 @@
 
 #include <thread>
 
-#include "client/remote/daemon_address.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/daemon_address.h"
+#include "tuner/base/error.h"
+#include "tuner/base/text.h"
 
 namespace ndtune {
 namespace {

@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "tuner/protocol/channel.h"
+#include "tuner/base/descriptor.h"
 
 namespace ndtune {
 

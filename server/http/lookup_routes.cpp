@@ -1,6 +1,6 @@
 #include "embedded/openapi.h"
 #include "server/http/call.h"
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::routes {
 

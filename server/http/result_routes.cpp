@@ -1,7 +1,7 @@
 #include "server/http/call.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/export.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/lookup/export.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::routes {
 namespace {

@@ -1,5 +1,5 @@
 #include "server/http/call.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
 
 namespace ndtune::routes {
 namespace {

@@ -4,7 +4,7 @@
 #include <openssl/sha.h>
 
 #include "embedded/web.h"
-#include "tuner/spec/bytes.h"
+#include "tuner/base/bytes.h"
 
 namespace ndtune {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "tuner/spec/answer.h"
-#include "tuner/spec/trial.h"
+#include "tuner/lookup/answer.h"
+#include "tuner/model/trial.h"
 
 namespace ndtune {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "tuner/spec/answer.h"
+#include "tuner/lookup/answer.h"
 
 namespace ndtune {
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "embedded/kernels.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
 
 namespace ndtune {
 

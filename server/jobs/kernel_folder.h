@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "tuner/spec/kernel.h"
+#include "tuner/model/kernel.h"
 
 namespace ndtune {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 
@@ -36,18 +36,18 @@ void add_unchecked(Database& database, const ResultTable& table, JobRequest& req
 }  // namespace
 
 std::vector<std::int64_t> Planner::queue_outdated(const std::string& name) {
-  const auto devices = workshop_.catalog.devices();
+  const auto devices = context_.catalog.devices();
   std::vector<std::int64_t> ids;
   for (const Device& device : devices->present) {
-    const auto table = workshop_.catalog.table(name, device.id);
+    const auto table = context_.catalog.table(name, device.id);
     const Kernel& kernel = table->kernel();
     JobRequest request{.reason = Reason::outdated};
     std::ranges::copy_if(kernel.manifest.sizes, std::back_inserter(request.sizes),
                          [&](const Size& size) { return table->find(size) == nullptr; });
     add_sizes(
-        workshop_.database.read([&](Sql& sql) { return stale_sizes(sql, kernel.version, device); }),
+        context_.database.read([&](Sql& sql) { return stale_sizes(sql, kernel.version, device); }),
         kernel.manifest, request);
-    add_unchecked(workshop_.database, *table, request);
+    add_unchecked(context_.database, *table, request);
     if (request.sizes.empty() ||
         scheduler_.has_pending(Reason::outdated, kernel.version, device.id))
       continue;
@@ -64,14 +64,14 @@ void Planner::queue_retune(const Registration& registration, const Device& devic
     return;
   const Seconds every = *schedule.every;
   const Timestamp due = std::chrono::floor<std::chrono::seconds>(at - every);
-  const auto sizes = workshop_.database.read([&](Sql& sql) {
+  const auto sizes = context_.database.read([&](Sql& sql) {
     auto old = sizes_older_than(sql, registration.version, device.id, due);
     // A retune that failed or was cancelled has left the results old, and waits for its next turn.
     if (!old.empty() && last_scheduled(sql, registration.version, device.id) > due) old.clear();
     return old;
   });
   if (sizes.empty()) return;
-  const auto kernel = workshop_.catalog.version(registration.version);
+  const auto kernel = context_.catalog.version(registration.version);
   JobRequest request{.reason = Reason::schedule,
                      .budget = budget_ * sizes.size(),
                      .recheck = true,
@@ -82,8 +82,8 @@ void Planner::queue_retune(const Registration& registration, const Device& devic
 }
 
 void Planner::queue_scheduled(const std::vector<Registration>& kernels, Timestamp at) {
-  const std::vector<Schedule> schedules = workshop_.database.read(load_schedules);
-  const auto devices = workshop_.catalog.devices();
+  const std::vector<Schedule> schedules = context_.database.read(load_schedules);
+  const auto devices = context_.catalog.devices();
   for (const Device& device : devices->present) {
     for (const Registration& kernel : kernels) {
       const Schedule* schedule = schedule_for(schedules, kernel.name, device.id);
@@ -102,7 +102,7 @@ bool Planner::may_tune(const Demand::Wish& wish, const ResultTable& table) {
 }
 
 void Planner::queue_demanded() {
-  const auto devices = workshop_.catalog.devices();
+  const auto devices = context_.catalog.devices();
   for (const Device& device : devices->present) {
     auto& recent = demand_jobs_[device.id];
     while (!recent.empty() && Demand::Clock::now() - recent.front() > std::chrono::hours(1))
@@ -112,7 +112,7 @@ void Planner::queue_demanded() {
       continue;
     const auto wish = demand_.take_wish(device.id);
     if (!wish) continue;
-    const auto table = workshop_.catalog.table(wish->kernel, device.id);
+    const auto table = context_.catalog.table(wish->kernel, device.id);
     if (!may_tune(*wish, *table)) continue;
     scheduler_.submit(table->kernel(), device.id,
                       {.reason = Reason::demand, .sizes = {wish->size}, .budget = budget_});

@@ -16,8 +16,8 @@ class Planner {
   static constexpr std::int64_t kMostDemandBytes = std::int64_t{4} << 30;
 
   /// `budget` is for each size that it has tuned.
-  Planner(const Workshop& workshop, Scheduler& scheduler, Demand& demand, Seconds budget)
-      : workshop_(workshop), scheduler_(scheduler), demand_(demand), budget_(budget) {}
+  Planner(const JobContext& context, Scheduler& scheduler, Demand& demand, Seconds budget)
+      : context_(context), scheduler_(scheduler), demand_(demand), budget_(budget) {}
 
   /// Queues, on every present device, the sizes that lack a result, or have one from another driver
   /// or one that needs a check. Returns the jobs' ids.
@@ -38,7 +38,7 @@ class Planner {
                     const Schedule& schedule, Timestamp at);
   [[nodiscard]] static bool may_tune(const Demand::Wish& wish, const ResultTable& table);
 
-  Workshop workshop_;
+  JobContext context_;
   Scheduler& scheduler_;
   Demand& demand_;
   Seconds budget_;

@@ -5,11 +5,11 @@
 #include "server/jobs/upstream.h"
 #include "server/store/prior_rows.h"
 #include "server/store/trial_rows.h"
-#include "tuner/device_rig.h"
-#include "tuner/run.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/running_clock.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/base/running_clock.h"
+#include "tuner/executor/device_executor.h"
+#include "tuner/model/settings.h"
+#include "tuner/pipeline/run.h"
 
 namespace ndtune {
 namespace {
@@ -116,11 +116,11 @@ void add_message(Job& job, const std::string& size, const std::string& problem) 
   job.message += fmt::format("{}at {}, {}", job.message.empty() ? "" : "\n", size, problem);
 }
 
-void yield_to_other_nodes(const Workshop& workshop, const Job& job, const ResultTable& table,
+void yield_to_other_nodes(const JobContext& context, const Job& job, const ResultTable& table,
                           const Size& size, const std::stop_token& stop) {
-  if (workshop.upstream != nullptr && job.request.reason != Reason::user &&
+  if (context.upstream != nullptr && job.request.reason != Reason::user &&
       job.deferrals < kPatientDeferrals &&
-      !workshop.upstream->claim(table.kernel(), table.device(), size, job.request.budget, stop)) {
+      !context.upstream->claim(table.kernel(), table.device(), size, job.request.budget, stop)) {
     throw Disturbed("another node is tuning this");
   }
 }
@@ -152,24 +152,24 @@ void log_winners(const Job& job, const Manifest& manifest, const std::string& si
 
 }  // namespace
 
-void run_job(const Workshop& workshop, const Instance& instance, Job& job,
+void run_job(const JobContext& context, const Instance& instance, Job& job,
              const std::stop_token& stop, const std::function<void(std::string_view)>& on_phase) {
-  const auto kernel = workshop.catalog.version(job.version);
+  const auto kernel = context.catalog.version(job.version);
   const KernelPackage package{
-      *kernel, workshop.database.read([&](Sql& sql) { return load_data(sql, job.version); })};
+      *kernel, context.database.read([&](Sql& sql) { return load_data(sql, job.version); })};
   const Manifest& manifest = package.kernel.manifest;
   const Subject subject{package.kernel, job.device};
   require_data(package);
-  DeviceRig rig({workshop.pool, instance, package, job.request.trial_timeout}, stop);
+  DeviceExecutor executor({context.pool, instance, package, job.request.trial_timeout}, stop);
 
   while (job.sizes_done < job.request.sizes.size()) {
     const Size& size = job.request.sizes[job.sizes_done];
     const std::string size_text = format_size(size, manifest);
-    if (workshop.upstream != nullptr) workshop.upstream->catch_up(stop);
-    const auto table = workshop.catalog.table(kernel, instance.device);
+    if (context.upstream != nullptr) context.upstream->catch_up(stop);
+    const auto table = context.catalog.table(kernel, instance.device);
     const auto incumbent = table->find(size);
     const TrialRows rows(job.id, manifest, size);
-    StoredJournal journal(workshop.database, job, rows, on_phase);
+    StoredJournal journal(context.database, job, rows, on_phase);
 
     // Another job may have got there first.
     const bool current = incumbent != nullptr && incumbent->driver == instance.device.driver;
@@ -177,12 +177,12 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
                           job.request.reason != Reason::user &&
                           (job.request.reason != Reason::schedule ||
                            incumbent->at + job.request.retry > job.created_at);
-    if (!needless) yield_to_other_nodes(workshop, job, *table, size, stop);
+    if (!needless) yield_to_other_nodes(context, job, *table, size, stop);
     std::optional<Result> result;
     try {
       if (!needless)
-        result = tune(rig, manifest, instance.device,
-                      plan_run(workshop.database, job, *table, rows), journal);
+        result = tune(executor, manifest, instance.device,
+                      plan_run(context.database, job, *table, rows), journal);
     } catch (const InputError& error) {
       add_message(job, size_text, error.what());
     }
@@ -196,19 +196,19 @@ void run_job(const Workshop& workshop, const Instance& instance, Job& job,
     ++job.sizes_done;
     job.interruptions = 0;
     try {
-      workshop.catalog.change_results(subject, [&](Sql& sql) {
+      context.catalog.change_results(subject, [&](Sql& sql) {
         if (result)
           save_result(sql, subject, *result,
                       journal.searched() ? std::optional(job.id) : std::nullopt, incumbent.get());
         journal.save_progress(sql);
-        count_trials(rows.count(sql), workshop.counters);
+        count_trials(rows.count(sql), context.counters);
       });
     } catch (...) {
       --job.sizes_done;
       throw;
     }
     if (!result || result->finalists.empty()) continue;
-    if (workshop.upstream != nullptr) workshop.upstream->wake();
+    if (context.upstream != nullptr) context.upstream->wake();
     log_winners(job, manifest, size_text, *result);
   }
 }

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "server/store/device_rows.h"
-#include "tuner/run.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
+#include "tuner/pipeline/run.h"
 
 namespace ndtune {
 namespace {
@@ -35,9 +35,9 @@ bool same_work(const Job& a, const Job& b) {
 
 }  // namespace
 
-Scheduler::Scheduler(const Workshop& workshop, const Demand& demand, bool resume)
-    : workshop_(workshop), demand_(demand) {
-  workshop_.database.write(
+Scheduler::Scheduler(const JobContext& context, const Demand& demand, bool resume)
+    : context_(context), demand_(demand) {
+  context_.database.write(
       [&](Sql& sql) {
         for (Job& job : recover_jobs(sql))
           entries_.push_back(
@@ -91,9 +91,9 @@ Scheduler::Entry& Scheduler::enqueue(const std::string& version, const std::stri
   }
   if (entries_.size() >= kLongestQueue)
     fail(Fault::conflict, "{} jobs are waiting; cancel some, or try later", entries_.size());
-  const Device model = workshop_.catalog.device(device);
+  const Device model = context_.catalog.device(device);
   // The daemon's own jobs are derived again at each start.
-  workshop_.database.write(
+  context_.database.write(
       [&](Sql& sql) {
         save_device(sql, model);  // it may have appeared while the disk was full
         insert_job(sql, job);
@@ -138,7 +138,7 @@ std::vector<Job> Scheduler::unsaved() const {
 void Scheduler::recover() {
   const std::scoped_lock lock(mutex_);
   for (; !unsaved_.empty(); unsaved_.erase(unsaved_.begin())) {
-    workshop_.database.write([&](Sql& sql) { update_job(sql, unsaved_.begin()->second); });
+    context_.database.write([&](Sql& sql) { update_job(sql, unsaved_.begin()->second); });
   }
   for (auto retry = retries_.begin(); retry != retries_.end();) {
     const Job& job = retry->failed;
@@ -147,7 +147,7 @@ void Scheduler::recover() {
       continue;
     }
     try {
-      if (workshop_.catalog.is_current_version(job.version))
+      if (context_.catalog.is_current_version(job.version))
         enqueue(job.version, job.device, job.request).accidents = retry->accidents;
     } catch (const InputError&) {
       // The device is gone. Its return has all kernels planned again.
@@ -269,7 +269,7 @@ Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const In
     return Clock::now() + std::chrono::duration_cast<Clock::duration>(delay);
   };
   try {
-    if (job.request.reason != Reason::user && !workshop_.catalog.is_current_version(job.version)) {
+    if (job.request.reason != Reason::user && !context_.catalog.is_current_version(job.version)) {
       job.message = "the kernel has been replaced or removed";
       finish(job, Job::State::cancelled);
       return {};
@@ -278,12 +278,12 @@ Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const In
       fail(Fault::unusable, "ndtune died again and again while it ran this job");
     if (job.message.starts_with(kPutOff)) job.message.clear();
     job.state = Job::State::running;
-    workshop_.database.write([&](Sql& sql) { update_job(sql, job); }, Durability::buffered);
+    context_.database.write([&](Sql& sql) { update_job(sql, job); }, Durability::buffered);
     spdlog::info("job {}: starts on {}, for {}", job.id, job.device,
                  write_job_request(job.request).at("reason").get<std::string>());
     Instance listed = instance;  // under the id that its workers give it
     listed.device.id = device_id(instance.device);
-    run_job(workshop_, listed, job, stop, [&](std::string_view phase) {
+    run_job(context_, listed, job, stop, [&](std::string_view phase) {
       const std::scoped_lock lock(mutex_);
       entry.phase = phase;
     });
@@ -319,7 +319,7 @@ void Scheduler::fail_by_accident(const Entry& entry, Job& job, const std::string
 bool Scheduler::save(const Job& job) {
   if (job.state == Job::State::failed) spdlog::info("job {} failed: {}", job.id, job.message);
   try {
-    workshop_.database.write(
+    context_.database.write(
         [&](Sql& sql) { update_job(sql, job); },
         job.state == Job::State::cancelled ? Durability::synced : Durability::buffered);
     return true;

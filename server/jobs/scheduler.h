@@ -18,7 +18,7 @@ class Scheduler {
   static constexpr std::size_t kLongestQueue = 1000;
 
   /// With `resume`, it also takes up the jobs that earlier processes left.
-  Scheduler(const Workshop& workshop, const Demand& demand, bool resume);
+  Scheduler(const JobContext& context, const Demand& demand, bool resume);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler() { close(); }
@@ -88,7 +88,7 @@ class Scheduler {
                             const std::stop_token& stop);
   [[nodiscard]] int urgency(const Job& job) const;
 
-  Workshop workshop_;
+  JobContext context_;
   const Demand& demand_;
   mutable std::mutex mutex_;
   mutable std::condition_variable_any changed_;

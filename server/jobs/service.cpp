@@ -6,14 +6,13 @@
 #include <set>
 
 #include "server/store/state_folder.h"
-#include "tuner/pool/cache.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
+#include "tuner/executor/cache.h"
 
 namespace ndtune {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Role = ServiceOptions::Role;
 
 constexpr Seconds kTick{0.5};
@@ -29,11 +28,13 @@ void attempt(const char* chore, const std::function<void()>& work) {
     // The loop ends.
   } catch (const std::exception& error) {
     // Chores come round twice a second.
-    thread_local std::map<std::string, std::pair<std::string, Clock::time_point>> logged;
+    thread_local std::map<std::string,
+                          std::pair<std::string, std::chrono::steady_clock::time_point>>
+        logged;
     auto& [message, at] = logged[chore];
-    if (message == error.what() && Clock::now() - at < kTidyEvery) return;
+    if (message == error.what() && std::chrono::steady_clock::now() - at < kTidyEvery) return;
     spdlog::error("{}: {}", chore, message = error.what());
-    at = Clock::now();
+    at = std::chrono::steady_clock::now();
   }
 }
 
@@ -50,16 +51,16 @@ Service::Service(ServiceOptions options)
       catalog_(database_) {
   if (const auto& upstream = options_.upstream)
     upstream_ = std::make_unique<Upstream>(*upstream, database_, catalog_);
-  const Workshop workshop{database_, catalog_, pool_, counters_, upstream_.get()};
+  const JobContext context{database_, catalog_, pool_, counters_, upstream_.get()};
   if (options_.role != Role::reader)
-    scheduler_.emplace(workshop, demand_, options_.role == Role::daemon);
+    scheduler_.emplace(context, demand_, options_.role == Role::daemon);
   if (options_.role != Role::daemon) return;
 
   register_own_kernels();
   if (const auto& schedule = options_.schedule)
     database_.write([&](Sql& sql) { save_schedule(sql, *schedule); });
   if (upstream_) upstream_->wake();
-  planner_.emplace(workshop, scheduler(), demand_, options_.budget);
+  planner_.emplace(context, scheduler(), demand_, options_.budget);
   upkeep_ = std::jthread([this](const std::stop_token& stop) { keep_current(stop); });
 }
 
@@ -239,14 +240,15 @@ void Service::keep_current(const std::stop_token& stop) {
   std::mutex unused;
   std::unique_lock lock(unused);
   std::condition_variable_any never;
-  Clock::time_point scanned = Clock::now();
-  Clock::time_point tidied = Clock::now();
-  Clock::time_point schedules_due;
+  std::chrono::steady_clock::time_point scanned = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point tidied = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point schedules_due;
   for (bool devices_changed = true; !stop.stop_requested();
        never.wait_for(lock, stop, kTick, [] { return false; })) {
-    if (scheduler().take_device_change() || Clock::now() - scanned > options_.rescan_every) {
+    if (scheduler().take_device_change() ||
+        std::chrono::steady_clock::now() - scanned > options_.rescan_every) {
       attempt("listing devices", [&] { devices_changed = adopt(pool_.discover(stop)); });
-      scanned = Clock::now();
+      scanned = std::chrono::steady_clock::now();
     }
     if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
     if (std::exchange(devices_changed, false)) {
@@ -257,17 +259,18 @@ void Service::keep_current(const std::stop_token& stop) {
     }
     attempt("recovering jobs", [&] { scheduler().recover(); });
     attempt("queueing", [&] { plan_waiting_kernels(*planner_, stop); });
-    if (const Clock::time_point start = Clock::now(); start >= schedules_due) {
+    if (const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+        start >= schedules_due) {
       attempt("schedules", [&] { planner_->queue_scheduled(maintained_kernels(), now()); });
       // However many kernels there are, this takes at most a two-hundredth of a core.
-      schedules_due = start + 200 * (Clock::now() - start);
+      schedules_due = start + 200 * (std::chrono::steady_clock::now() - start);
     }
     catalog_.make_room();
     attempt("demand", [&] { planner_->queue_demanded(); });
     pool_.retire(kWarmFor);
-    if (Clock::now() - tidied > kTidyEvery &&
+    if (std::chrono::steady_clock::now() - tidied > kTidyEvery &&
         scheduler().while_idle([&] { attempt("tidying", [&] { tidy(); }); })) {
-      tidied = Clock::now();
+      tidied = std::chrono::steady_clock::now();
     }
   }
 }

@@ -6,9 +6,9 @@
 #include <random>
 
 #include "server/store/importer.h"
-#include "tuner/spec/device_model.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/model/device_model.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {
@@ -171,19 +171,19 @@ std::map<Size, Result> Upstream::pull(const Kernel& kernel, const Device& device
     const Json json = parse_json(send(request).body, "its reply");
     const Field page(json, "its reply");
     // Whatever it says of the kernel or the device, ours count.
-    Dossier dossier = read_dossier(page["kernels"].items(1, 1)[0], page,
-                                   [&](const std::string&) -> const auto& { return ours; });
+    KernelArchive archive = read_archive(page["kernels"].items(1, 1)[0], page,
+                                         [&](const std::string&) -> const auto& { return ours; });
     std::vector<Record> usable;
-    for (Record& record : dossier.records) {
+    for (Record& record : archive.records) {
       if (find_model({&record.device, 1}, device) == nullptr) continue;
       theirs[record.result.size] = record.result;
       record.device = device;
       if (make_shareable(record) && objection_to(record, kernel.manifest).empty())
         usable.push_back(std::move(record));
     }
-    dossier.records = std::move(usable);
+    archive.records = std::move(usable);
     MergeCounts counts;
-    import_records(database_, catalog_, dossier, counts);
+    import_records(database_, catalog_, archive, counts);
     if (counts.stored > 0)
       spdlog::info("upstream: took {} results for {} on {}", counts.stored, kernel.manifest.name,
                    device.id);
@@ -194,25 +194,25 @@ std::map<Size, Result> Upstream::pull(const Kernel& kernel, const Device& device
 
 bool Upstream::push(const Registration& registration, const Kernel& kernel, const Device& device,
                     const std::map<Size, Result>& theirs) {
-  Dossier dossier{{kernel, {}}, origin_name(registration.origin)};
+  KernelArchive archive{{kernel, {}}, origin_name(registration.origin)};
   std::ignore = database_.read([&](Sql& sql) {
     return visit_records(sql, kernel, {.device = device.id, .history = false}, [&](Record record) {
       const auto held = theirs.find(record.result.size);
       if (make_shareable(record) &&
           (held == theirs.end() || supersedes(record.result, held->second, "")))
-        dossier.records.push_back(std::move(record));
+        archive.records.push_back(std::move(record));
       return true;
     });
   });
-  if (dossier.records.empty()) return false;
+  if (archive.records.empty()) return false;
   std::int64_t stored = 0;
   // Data files stay here: they can be large, and answers do not need them.
-  in_batches(dossier, /*with_source=*/theirs.empty(), [&](const Json& batch) {
+  in_batches(archive, /*with_source=*/theirs.empty(), [&](const Json& batch) {
     const Json counts = parse_json(
         send({.method = "POST", .path = "/results", .body = dump_json(batch)}).body, "its reply");
     stored += Field(counts, "its reply")["stored"].integer(0, INT32_MAX);
   });
-  spdlog::info("upstream: sent {} results for {} on {}", dossier.records.size(),
+  spdlog::info("upstream: sent {} results for {} on {}", archive.records.size(),
                kernel.manifest.name, device.id);
   return stored > 0;
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "server/store/device_rows.h"
-#include "tuner/spec/device_model.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
+#include "tuner/model/device_model.h"
 
 namespace ndtune {
 namespace {
@@ -146,7 +146,7 @@ bool Catalog::add(const KernelPackage& package, Origin origin, bool replace) {
   const Kernel& kernel = package.kernel;
   if (kernel.manifest.captured) origin = Origin::captured;
   const std::scoped_lock ordered(change_mutex_);
-  // Only holders of `change_mutex_` alter registrations, so they can be read here.
+  // Only incumbents of `change_mutex_` alter registrations, so they can be read here.
   const auto known = entries_.find(kernel.manifest.name);
   const Registration* old = known == entries_.end() ? nullptr : &known->second.registration;
   if (old != nullptr && origin == Origin::bundled && old->origin != Origin::bundled) return false;

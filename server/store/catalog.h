@@ -7,7 +7,7 @@
 #include "server/store/kernel_rows.h"
 #include "server/store/result_rows.h"
 #include "server/store/stored_table.h"
-#include "tuner/spec/answer.h"
+#include "tuner/lookup/answer.h"
 
 namespace ndtune {
 

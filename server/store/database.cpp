@@ -5,8 +5,8 @@
 #include <sqlite3.h>
 #include <sys/stat.h>
 
-#include "client/remote/network_folder.h"
 #include "embedded/migrations.h"
+#include "tuner/base/network_folder.h"
 
 namespace ndtune {
 namespace {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "tuner/spec/json.h"
+#include "tuner/base/json.h"
 
 namespace ndtune {
 

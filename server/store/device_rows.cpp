@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "tuner/spec/device_model.h"
+#include "tuner/model/device_model.h"
 
 namespace ndtune {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "server/store/database.h"
-#include "tuner/spec/device.h"
+#include "tuner/model/device.h"
 
 namespace ndtune {
 

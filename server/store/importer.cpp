@@ -4,8 +4,8 @@
 #include <set>
 
 #include "server/store/prior_rows.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/export.h"
+#include "tuner/base/error.h"
+#include "tuner/lookup/export.h"
 
 namespace ndtune {
 namespace {
@@ -33,8 +33,8 @@ class Importer {
     stream.most_values = kMostValues;
     stream.on_piece = [&](const std::string& member, const Field& piece, const Json& head) {
       if (member == "kernels") {
-        Dossier dossier = check_kernel(piece, Field(head, stream.origin));
-        if (storing) store_kernel(dossier);
+        KernelArchive archive = check_kernel(piece, Field(head, stream.origin));
+        if (storing) store_kernel(archive);
       } else if (member == "priors") {
         const ForeignPrior prior = read_prior(piece);
         if (storing) database_.write([&](Sql& sql) { priors_ += save_prior(sql, prior) ? 1 : 0; });
@@ -56,28 +56,28 @@ class Importer {
     return database_.read([&](Sql& sql) { return find_version(sql, version); });
   }
 
-  Dossier check_kernel(const Field& field, const Field& head) {
-    Dossier dossier = read_dossier(field, head, std::bind_front(&Importer::stored, this));
-    if (const Kernel& kernel = dossier.package.kernel; kernel.source.empty()) {
+  KernelArchive check_kernel(const Field& field, const Field& head) {
+    KernelArchive archive = read_archive(field, head, std::bind_front(&Importer::stored, this));
+    if (const Kernel& kernel = archive.package.kernel; kernel.source.empty()) {
       fail(Fault::conflict,
            "{} comes without its source, and version {} is unknown here; export it with the "
            "token, or register it first",
            kernel.manifest.name, kernel.version);
     }
-    check_records(field, dossier);
-    return dossier;
+    check_records(field, archive);
+    return archive;
   }
 
-  void store_kernel(Dossier& dossier) {
-    const KernelPackage& package = dossier.package;
+  void store_kernel(KernelArchive& archive) {
+    const KernelPackage& package = archive.package;
     const Kernel& kernel = package.kernel;
     const auto save = [&](Sql& sql) { save_version(sql, package); };
     if (!package.data.empty() || !stored(kernel.version))
       database_.write(save, Durability::buffered);
     // Results first, so that the daemon does not set about tuning what they cover.
-    import_records(database_, catalog_, dossier, counts_);
+    import_records(database_, catalog_, archive, counts_);
     if (catalog_.is_current(kernel)) return;
-    const Origin origin = origin_named(dossier.origin);
+    const Origin origin = origin_named(archive.origin);
     // A bundled kernel replaces no other, and is itself replaced at the next start.
     if (catalog_.add(package, replace_ && origin == Origin::bundled ? Origin::api : origin,
                      replace_)) {
@@ -120,21 +120,22 @@ Json import_archive(Database& database, Catalog& catalog, std::string_view docum
   return Importer(database, catalog, replace).run(document);
 }
 
-void import_records(Database& database, Catalog& catalog, Dossier& dossier, MergeCounts& counts) {
-  if (dossier.records.empty()) return;
+void import_records(Database& database, Catalog& catalog, KernelArchive& archive,
+                    MergeCounts& counts) {
+  if (archive.records.empty()) return;
   const auto known = catalog.devices();
   std::map<std::string, std::string> ids;
-  for (Record& record : dossier.records) {
+  for (Record& record : archive.records) {
     std::string& id = ids[record.device.id];
     if (id.empty()) id = catalog.add_absent(record.device, /*replace=*/false);
     record.device.id = id;
   }
   // A model that comes under several ids may have several results for one size.
-  std::ranges::stable_partition(dossier.records, [](const Record& r) { return r.result.pinned; });
+  std::ranges::stable_partition(archive.records, [](const Record& r) { return r.result.pinned; });
   std::set<std::string> changed;
   std::map<std::string, const Device*> outdated;
   database.write([&](Sql& sql) {
-    for (const Record* record : merge_records(sql, dossier, known->present, counts)) {
+    for (const Record* record : merge_records(sql, archive, known->present, counts)) {
       changed.insert(record->device.id);
       // An absent model takes the driver and limits under which its last result came.
       if (record->result.driver == record->device.driver)
@@ -142,7 +143,7 @@ void import_records(Database& database, Catalog& catalog, Dossier& dossier, Merg
     }
   });
   for (const auto& [id, device] : outdated) catalog.add_absent(*device);
-  for (const std::string& id : changed) catalog.reload({dossier.package.kernel, id});
+  for (const std::string& id : changed) catalog.reload({archive.package.kernel, id});
 }
 
 Schedule read_schedule(const Field& field) {

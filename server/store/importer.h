@@ -13,7 +13,8 @@ Json import_archive(Database& database, Catalog& catalog, std::string_view docum
 
 /// Stores the records of a stored version, with the models that they are of, and registers nothing.
 /// The records get the ids that their models have here.
-void import_records(Database& database, Catalog& catalog, Dossier& dossier, MergeCounts& counts);
+void import_records(Database& database, Catalog& catalog, KernelArchive& archive,
+                    MergeCounts& counts);
 
 /// An element of `schedules`, in the form of `GET /schedules`. Throws InputError.
 Schedule read_schedule(const Field& field);

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "server/store/database.h"
-#include "tuner/protocol/channel.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/descriptor.h"
+#include "tuner/base/error.h"
 
 namespace ndtune {
 namespace {

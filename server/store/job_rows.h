@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "server/store/schedule.h"
-#include "tuner/spec/manifest.h"
+#include "tuner/model/manifest.h"
 
 namespace ndtune {
 

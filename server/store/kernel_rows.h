@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "server/store/database.h"
-#include "tuner/spec/device.h"
-#include "tuner/spec/kernel.h"
+#include "tuner/model/device.h"
+#include "tuner/model/kernel.h"
 
 namespace ndtune {
 

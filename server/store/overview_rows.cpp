@@ -1,7 +1,7 @@
 #include "server/store/overview_rows.h"
 
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "tuner/spec/result.h"
+#include "tuner/model/result.h"
 
 namespace ndtune {
 

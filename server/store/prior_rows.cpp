@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "server/store/trial_rows.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
 #include "tuner/exchange/archive.h"
-#include "tuner/spec/answer.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/lookup/answer.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {

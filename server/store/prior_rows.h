@@ -4,8 +4,8 @@
 
 #include "server/store/database.h"
 #include "tuner/exchange/foreign_prior.h"
-#include "tuner/spec/device.h"
-#include "tuner/spec/kernel.h"
+#include "tuner/model/device.h"
+#include "tuner/model/kernel.h"
 
 namespace ndtune {
 

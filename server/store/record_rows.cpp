@@ -7,7 +7,7 @@
 #include "server/store/kernel_rows.h"
 #include "server/store/result_rows.h"
 #include "server/store/trial_rows.h"
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {
@@ -187,11 +187,11 @@ std::string visit_records(Sql& sql, const Kernel& kernel, const RecordQuery& que
   return {};
 }
 
-std::vector<const Record*> merge_records(Sql& sql, const Dossier& dossier,
+std::vector<const Record*> merge_records(Sql& sql, const KernelArchive& archive,
                                          const std::vector<Device>& present, MergeCounts& counts) {
-  Merger merger(sql, dossier.package.kernel);
+  Merger merger(sql, archive.package.kernel);
   std::vector<const Record*> stored;
-  for (const Record& record : dossier.records) {
+  for (const Record& record : archive.records) {
     const auto here = std::ranges::find(present, record.device.id, &Device::id);
     if (merger.merge(record, here != present.end() ? here->driver : "", counts))
       stored.push_back(&record);

@@ -35,7 +35,7 @@ struct MergeCounts {
 
 /// Stores each record that supersedes what is here, and returns those. Their version and devices
 /// must be stored.
-std::vector<const Record*> merge_records(Sql& sql, const Dossier& dossier,
+std::vector<const Record*> merge_records(Sql& sql, const KernelArchive& archive,
                                          const std::vector<Device>& present, MergeCounts& counts);
 
 /// By kernel version, a stamp that changes whenever its results on this model do.

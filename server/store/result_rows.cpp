@@ -1,8 +1,8 @@
 #include "server/store/result_rows.h"
 
+#include "tuner/base/error.h"
 #include "tuner/exchange/archive.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "server/store/database.h"
-#include "tuner/spec/device.h"
-#include "tuner/spec/kernel.h"
-#include "tuner/spec/result.h"
+#include "tuner/model/device.h"
+#include "tuner/model/kernel.h"
+#include "tuner/model/result.h"
 
 namespace ndtune {
 

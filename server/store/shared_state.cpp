@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "client/remote/daemon_address.h"
 #include "server/store/inspection.h"
 #include "server/store/state_folder.h"
+#include "tuner/base/daemon_address.h"
 
 namespace ndtune {
 namespace {

@@ -5,11 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/remote/daemon_address.h"
-#include "client/remote/network_folder.h"
 #include "server/store/shared_state.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/daemon_address.h"
+#include "tuner/base/error.h"
+#include "tuner/base/network_folder.h"
+#include "tuner/base/text.h"
 
 namespace ndtune {
 namespace {

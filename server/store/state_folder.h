@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "tuner/protocol/channel.h"
+#include "tuner/base/descriptor.h"
 
 namespace ndtune {
 

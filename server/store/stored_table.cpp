@@ -4,7 +4,7 @@
 
 #include "server/store/packed_result.h"
 #include "server/store/result_rows.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
 
 namespace ndtune {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "server/store/database.h"
-#include "tuner/spec/answer.h"
+#include "tuner/lookup/answer.h"
 
 namespace ndtune {
 

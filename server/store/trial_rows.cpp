@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "server/store/database.h"
-#include "tuner/spec/device.h"
-#include "tuner/spec/kernel.h"
-#include "tuner/spec/trial.h"
+#include "tuner/model/device.h"
+#include "tuner/model/kernel.h"
+#include "tuner/model/trial.h"
 
 namespace ndtune {
 

@@ -10,7 +10,7 @@
 #include "examples/first_device.h"
 #include "tests/client/fake_daemon.h"
 #include "tests/support/helpers.h"
-#include "tuner/spec/export.h"
+#include "tuner/lookup/export.h"
 
 namespace ndtune::testing {
 namespace {

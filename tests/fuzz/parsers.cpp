@@ -1,13 +1,13 @@
 // A libFuzzer target for the parsers that we wrote. The first byte picks one, and anything but an
 // InputError is a finding. scripts/fuzz runs it.
 
-#include "tuner/spec/default_launch.h"
-#include "tuner/spec/draft.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/kernel.h"
-#include "tuner/spec/npy.h"
-#include "tuner/spec/scalar.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/error.h"
+#include "tuner/base/npy.h"
+#include "tuner/model/default_launch.h"
+#include "tuner/model/draft.h"
+#include "tuner/model/kernel.h"
+#include "tuner/model/scalar.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {
@@ -31,8 +31,8 @@ void read_as_manifest(std::string_view text) {
   const auto config = default_config(manifest, kLimits, manifest.sizes.front());
   const auto plan =
       config ? plan_launch(manifest, kLimits, manifest.sizes.front(), *config) : std::nullopt;
-  for (const Arg& arg : manifest.args) {
-    if (plan && arg.kind == Arg::Kind::scalar) encode_scalar(arg, plan->bindings);
+  for (const ScalarArg* arg : args_of<ScalarArg>(manifest.args)) {
+    if (plan) encode_scalar(*arg, plan->bindings);
   }
 }
 

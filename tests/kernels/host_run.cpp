@@ -5,10 +5,10 @@
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #include <CL/opencl.hpp>
 
+#include "tuner/model/launch.h"
+#include "tuner/model/scalar.h"
+#include "tuner/model/settings.h"
 #include "tuner/opencl/identify.h"
-#include "tuner/spec/launch.h"
-#include "tuner/spec/scalar.h"
-#include "tuner/spec/settings.h"
 
 namespace ndtune::testing {
 namespace {
@@ -33,13 +33,13 @@ void HostRun::launch() {
   const auto plan = plan_launch(manifest, identify(device()).limits, size_, config_, 0, &why);
   if (!plan) throw std::runtime_error(why);
   const auto bytes = [&](std::size_t i) {
-    return static_cast<std::size_t>(plan->counts[i] * manifest.args[i].type.bytes());
+    return static_cast<std::size_t>(plan->counts[i] * named(manifest.args[i]).type.bytes());
   };
 
   std::map<std::size_t, cl::Buffer> buffers;
   for (std::size_t i = 0; i < manifest.args.size(); ++i) {
-    if (manifest.args[i].kind != Arg::Kind::buffer) continue;
-    std::string& content = contents_[manifest.args[i].name];
+    if (!std::holds_alternative<BufferArg>(manifest.args[i])) continue;
+    std::string& content = contents_[name_of(manifest.args[i])];
     content.resize(bytes(i), '\xFF');
     buffers[i] = cl::Buffer(context, CL_MEM_COPY_HOST_PTR, content.size(), content.data());
   }
@@ -49,11 +49,13 @@ void HostRun::launch() {
   for (std::size_t s = 0; s < manifest.stages.size(); ++s) {
     cl::Kernel kernel(program, manifest.stages[s].entry.c_str());
     for (cl_uint position = 0; const std::size_t i : manifest.stages[s].args) {
-      const Arg& arg = manifest.args[i];
-      if (arg.kind == Arg::Kind::buffer) kernel.setArg(position, buffers[i]);
-      if (arg.kind == Arg::Kind::local) kernel.setArg(position, cl::Local(bytes(i)));
-      if (const auto value = encode_scalar(arg, plan->bindings); arg.kind == Arg::Kind::scalar)
-        kernel.setArg(position, value.size(), value.data());
+      match(
+          manifest.args[i], [&](const BufferArg&) { kernel.setArg(position, buffers[i]); },
+          [&](const LocalArg&) { kernel.setArg(position, cl::Local(bytes(i))); },
+          [&](const ScalarArg& arg) {
+            const auto value = encode_scalar(arg, plan->bindings);
+            kernel.setArg(position, value.size(), value.data());
+          });
       ++position;
     }
     const Launch& launch = plan->launches[s];
@@ -61,7 +63,8 @@ void HostRun::launch() {
                                range_of(*launch.local));
   }
   for (const auto& [i, buffer] : buffers)
-    queue.enqueueReadBuffer(buffer, CL_TRUE, 0, bytes(i), contents_[manifest.args[i].name].data());
+    queue.enqueueReadBuffer(buffer, CL_TRUE, 0, bytes(i),
+                            contents_[name_of(manifest.args[i])].data());
 }
 
 }  // namespace ndtune::testing

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/spec/kernel.h"
+#include "tuner/model/kernel.h"
 
 namespace ndtune::testing {
 

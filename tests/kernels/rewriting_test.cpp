@@ -10,10 +10,10 @@
 #include <numeric>
 #include <random>
 
+#include "tuner/model/kernel.h"
+#include "tuner/model/launch.h"
+#include "tuner/model/settings.h"
 #include "tuner/opencl/identify.h"
-#include "tuner/spec/kernel.h"
-#include "tuner/spec/launch.h"
-#include "tuner/spec/settings.h"
 
 namespace ndtune::testing {
 namespace {

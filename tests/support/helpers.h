@@ -10,9 +10,9 @@
 #include <fstream>
 #include <string>
 
-#include "tuner/spec/default_launch.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/kernel.h"
+#include "tuner/base/error.h"
+#include "tuner/model/default_launch.h"
+#include "tuner/model/kernel.h"
 
 namespace ndtune::testing {
 

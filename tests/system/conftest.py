@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("NDTUNE_TEST_BUILD", "build")
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")
 DRIVER = Path(os.environ.get("NDTUNE_TEST_ICD", POCL)).absolute()
 # For the tests that call OpenCL themselves, and for all that any test starts.

@@ -1,9 +1,9 @@
-#include "tuner/spec/answer.h"
+#include "tuner/lookup/answer.h"
 
 #include "tests/support/helpers.h"
-#include "tuner/spec/export.h"
-#include "tuner/spec/groups.h"
-#include "tuner/spec/own_launch.h"
+#include "tuner/lookup/export.h"
+#include "tuner/lookup/own_launch.h"
+#include "tuner/model/groups.h"
 
 namespace ndtune::testing {
 namespace {

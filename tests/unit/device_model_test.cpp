@@ -1,10 +1,10 @@
-#include "tuner/spec/device_model.h"
+#include "tuner/model/device_model.h"
 
 #include "server/store/catalog.h"
 #include "server/store/device_rows.h"
 #include "server/store/schedule.h"
 #include "tests/support/helpers.h"
-#include "tuner/spec/export.h"
+#include "tuner/lookup/export.h"
 
 namespace ndtune::testing {
 namespace {

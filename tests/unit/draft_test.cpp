@@ -1,4 +1,4 @@
-#include "tuner/spec/draft.h"
+#include "tuner/model/draft.h"
 
 #include "tests/support/helpers.h"
 

@@ -1,4 +1,4 @@
-#include "tuner/spec/expression.h"
+#include "tuner/model/expression.h"
 
 #include "tests/support/helpers.h"
 

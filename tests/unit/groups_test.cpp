@@ -1,8 +1,8 @@
-#include "tuner/spec/groups.h"
+#include "tuner/model/groups.h"
 
 #include "tests/support/helpers.h"
+#include "tuner/model/settings.h"
 #include "tuner/search/kernel_space.h"
-#include "tuner/spec/settings.h"
 
 namespace ndtune::testing {
 namespace {

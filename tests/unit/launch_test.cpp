@@ -1,4 +1,4 @@
-#include "tuner/spec/launch.h"
+#include "tuner/model/launch.h"
 
 #include "tests/support/helpers.h"
 

@@ -3,8 +3,8 @@
 #include "server/store/catalog.h"
 #include "server/store/packed_result.h"
 #include "tests/support/helpers.h"
+#include "tuner/model/settings.h"
 #include "tuner/search/kernel_space.h"
-#include "tuner/spec/settings.h"
 
 namespace ndtune::testing {
 namespace {

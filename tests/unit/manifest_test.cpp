@@ -1,7 +1,7 @@
 #include "tests/support/helpers.h"
-#include "tuner/spec/npy.h"
-#include "tuner/spec/scalar.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/npy.h"
+#include "tuner/model/scalar.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune::testing {
 namespace {
@@ -134,9 +134,11 @@ TEST(Scalars, AreEncodedAsTheDeviceReadsThem) {
       {"name": "h", "type": "half", "value": -1.5}, {"name": "v", "type": "short3", "value": [1, -2, "n"]},
       {"name": "u", "type": "ulong", "value": 18446744073709551615}]})")
                                 .kernel.manifest;
-  EXPECT_THAT(encode_scalar(manifest.args[1], {}), ElementsAre(0x00, 0xBE));
-  EXPECT_THAT(encode_scalar(manifest.args[2], {3}), ElementsAre(1, 0, 0xFE, 0xFF, 3, 0, 0, 0));
-  EXPECT_EQ(decode_scalar(encode_scalar(manifest.args[3], {}).data(), manifest.args[3].type),
+  EXPECT_THAT(encode_scalar(std::get<ScalarArg>(manifest.args[1]), {}), ElementsAre(0x00, 0xBE));
+  EXPECT_THAT(encode_scalar(std::get<ScalarArg>(manifest.args[2]), {3}),
+              ElementsAre(1, 0, 0xFE, 0xFF, 3, 0, 0, 0));
+  EXPECT_EQ(decode_scalar(encode_scalar(std::get<ScalarArg>(manifest.args[3]), {}).data(),
+                          named(manifest.args[3]).type),
             18446744073709551615.0L);
 }
 

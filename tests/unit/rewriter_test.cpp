@@ -1,10 +1,10 @@
-#include "tuner/spec/rewriter.h"
+#include "tuner/model/rewriter.h"
 
 #include "tests/support/helpers.h"
-#include "tests/support/scripted_rig.h"
-#include "tuner/run.h"
-#include "tuner/spec/answer.h"
-#include "tuner/spec/settings.h"
+#include "tests/support/scripted_executor.h"
+#include "tuner/lookup/answer.h"
+#include "tuner/model/settings.h"
+#include "tuner/pipeline/run.h"
 
 namespace ndtune::testing {
 namespace {
@@ -131,13 +131,13 @@ RC_GTEST_PROP(Rewriter, AVariantCoversAnySizeAndGuardsWhatItPads, ()) {
 class Variants : public ::testing::Test {
  protected:
   Variants() {
-    rig.time_us = [this](const Config& c) {
+    executor.time_us = [this](const Config& c) {
       return !c.rewrite ? 100 : best_us + 5 * std::abs(std::log2(c.rewrite->items[0]) - 2);
     };
   }
 
   ResultTable go() {
-    const Result result = tune(rig, kernel->manifest, a_gpu(), request, journal);
+    const Result result = tune(executor, kernel->manifest, a_gpu(), request, journal);
     const Json stored = write_result(result, kernel->manifest);
     return {kernel, a_gpu(), {read_result(Field(stored, ""), kernel->manifest)}};
   }
@@ -146,7 +146,7 @@ class Variants : public ::testing::Test {
   std::string hash = kernel->rewriting.hash;
   RunRequest request{.size = {4096}, .code_hash = hash};
   double best_us = 50;
-  ScriptedRig rig;
+  ScriptedExecutor executor;
   ListJournal journal;
 };
 
@@ -171,7 +171,7 @@ TEST_F(Variants, ThatAreSlowerServeOnlySizesThatNeedPadding) {
 }
 
 TEST_F(Variants, ThatAreWrongAreNeverServed) {
-  rig.outcome = [](const Config& c, const Size&, Order) {
+  executor.outcome = [](const Config& c, const Size&, Order) {
     return c.rewrite ? Outcome::wrong : Outcome::ok;
   };
   const ResultTable table = go();
@@ -181,7 +181,7 @@ TEST_F(Variants, ThatAreWrongAreNeverServed) {
 }
 
 TEST_F(Variants, ThatFailAtAnAwkwardSizeStayAtTheirOwn) {
-  rig.outcome = [](const Config& c, const Size& size, Order) {
+  executor.outcome = [](const Config& c, const Size& size, Order) {
     return c.rewrite && size[0] != 4096 ? Outcome::wrong : Outcome::ok;
   };
   const ResultTable table = go();
@@ -192,10 +192,10 @@ TEST_F(Variants, ThatFailAtAnAwkwardSizeStayAtTheirOwn) {
 TEST_F(Variants, AreConfirmedByARetuneAndSearchedForIfTheResultHasNone) {
   request.incumbent = go().results().front();
   request.recheck = true;
-  rig.screened.clear();
+  executor.screened.clear();
   best_us = 52;
   EXPECT_NEAR(go().answer({4096}, hash).finalist->time_us, 52, 0.1);
-  EXPECT_TRUE(rig.screened.empty());
+  EXPECT_TRUE(executor.screened.empty());
 
   request.incumbent->rewritten = {};
   EXPECT_TRUE(go().answer({4096}, hash).config.rewrite);

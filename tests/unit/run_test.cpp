@@ -1,9 +1,9 @@
-#include "tuner/run.h"
+#include "tuner/pipeline/run.h"
 
 #include <set>
 
 #include "tests/support/helpers.h"
-#include "tests/support/scripted_rig.h"
+#include "tests/support/scripted_executor.h"
 
 namespace ndtune::testing {
 namespace {
@@ -15,19 +15,19 @@ using Verdict = Result::Verdict;
 class TuningRun : public ::testing::Test {
  protected:
   TuningRun() {
-    rig.time_us = [](const Config& c) {
+    executor.time_us = [](const Config& c) {
       return 100.0 - 3.0 * static_cast<double>(c.params[0]) - ((*c.local)[0] == 64 ? 1 : 0);
     };
   }
 
   Result go() {
     journal.phases.clear();
-    return tune(rig, manifest, a_gpu(), request, journal);
+    return tune(executor, manifest, a_gpu(), request, journal);
   }
   Config winner() { return go().finalists.at(0).config; }
   void fail_when(Outcome outcome,
                  const std::function<bool(const Config&, const Size&, Order)>& condition) {
-    rig.outcome = [=](const Config& c, const Size& s, Order o) {
+    executor.outcome = [=](const Config& c, const Size& s, Order o) {
       return condition(c, s, o) ? outcome : Outcome::ok;
     };
   }
@@ -38,12 +38,12 @@ class TuningRun : public ::testing::Test {
 
   Manifest manifest = a_package(R"({"constraints": ["lx == 32 || lx == 64"]})").kernel.manifest;
   RunRequest request{.size = {4096}, .exhaustive = true};
-  ScriptedRig rig;
+  ScriptedExecutor executor;
   ListJournal journal;
 };
 
 TEST_F(TuningRun, PublishesTheFinalsTimesNotTheScreenings) {
-  rig.luck = [](const Config& c) { return c == config(4, 32) ? 0.8 : 1.0; };
+  executor.luck = [](const Config& c) { return c == config(4, 32) ? 0.8 : 1.0; };
   const Result result = go();
   EXPECT_EQ(result.finalists[0].config, config(8, 64));
   EXPECT_NEAR(result.finalists[0].time_us, 75, 0.1);
@@ -54,11 +54,11 @@ TEST_F(TuningRun, PublishesTheFinalsTimesNotTheScreenings) {
 }
 
 TEST_F(TuningRun, CollectsEveryTrialThatEndsOutOfTurn) {
-  for (rig.stations = 2; rig.stations < 10; ++rig.stations) {
-    rig.screened.clear();
+  for (executor.sessions = 2; executor.sessions < 10; ++executor.sessions) {
+    executor.screened.clear();
     request.exhaustive = true;
     EXPECT_EQ(winner(), config(8, 64));
-    EXPECT_EQ(rig.screened.size(), 7);
+    EXPECT_EQ(executor.screened.size(), 7);
     request.exhaustive = false;
     EXPECT_EQ(winner(), config(8, 64));
   }
@@ -67,16 +67,17 @@ TEST_F(TuningRun, CollectsEveryTrialThatEndsOutOfTurn) {
 TEST_F(TuningRun, BuildsWhileTheReferenceIsCheckedAndTriesNothingTwice) {
   for (const bool exhaustive : {true, false}) {
     request.exhaustive = exhaustive;
-    for (rig.builders = 1; rig.builders < 7; ++rig.builders) {
-      rig.screened = rig.started = {};
-      rig.builds_before_reference.reset();
-      request.seed = static_cast<std::uint32_t>(rig.builders);
+    for (executor.builders = 1; executor.builders < 7; ++executor.builders) {
+      executor.screened = executor.started = {};
+      executor.builds_before_reference.reset();
+      request.seed = static_cast<std::uint32_t>(executor.builders);
       EXPECT_EQ(winner(), config(8, 64));
-      EXPECT_EQ(rig.builds_before_reference, std::min<std::size_t>(rig.builders, 4));
-      rig.screened.push_back(config(1, 64));
-      EXPECT_EQ(std::set(rig.screened.begin(), rig.screened.end()).size(), rig.screened.size());
+      EXPECT_EQ(executor.builds_before_reference, std::min<std::size_t>(executor.builders, 4));
+      executor.screened.push_back(config(1, 64));
+      EXPECT_EQ(std::set(executor.screened.begin(), executor.screened.end()).size(),
+                executor.screened.size());
       if (exhaustive) {
-        EXPECT_EQ(rig.screened.size(), 8);
+        EXPECT_EQ(executor.screened.size(), 8);
       }
     }
   }
@@ -84,16 +85,16 @@ TEST_F(TuningRun, BuildsWhileTheReferenceIsCheckedAndTriesNothingTwice) {
 
 TEST_F(TuningRun, BuildsNothingAheadForAPinARecheckOrAResumedRun) {
   const Result first = go();
-  rig.builders = 4;
+  executor.builders = 4;
   const auto builds_ahead = [&] {
-    rig.started.clear();
-    rig.builds_before_reference.reset();
+    executor.started.clear();
+    executor.builds_before_reference.reset();
     go();
-    return rig.builds_before_reference;
+    return executor.builds_before_reference;
   };
   request.earlier = {{config(8, 64), Outcome::crashed}};
   EXPECT_EQ(builds_ahead(), 0);
-  EXPECT_THAT(rig.started, Not(Contains(config(8, 64))));
+  EXPECT_THAT(executor.started, Not(Contains(config(8, 64))));
   request.earlier.clear();
   request.incumbent = first;
   request.recheck = true;
@@ -113,8 +114,8 @@ TEST_F(TuningRun, GoesOnPastEveryKindOfFailure) {
 }
 
 TEST_F(TuningRun, KeepsTheDefaultOrIncumbentAgainstNoise) {
-  rig.time_us = [](const Config&) { return 100; };
-  rig.noise = 0.05;
+  executor.time_us = [](const Config&) { return 100; };
+  executor.noise = 0.05;
   for (int i = 0; i < 10; ++i) EXPECT_EQ(winner(), config(1, 64));
   request.incumbent = Result{.size = {4096}, .finalists = {{config(2, 32), 100}}};
   for (int i = 0; i < 10; ++i) EXPECT_EQ(winner(), config(2, 32));
@@ -148,14 +149,14 @@ TEST_F(TuningRun, ReportsARaceAndTunesNothing) {
   EXPECT_EQ(result.verdict, Verdict::unverified);
   EXPECT_THAT(result.warning, HasSubstr("depends on scheduling"));
   EXPECT_FALSE(result.finalists.at(0).portable);
-  EXPECT_TRUE(rig.screened.empty());
+  EXPECT_TRUE(executor.screened.empty());
 }
 
 TEST_F(TuningRun, StrikesOutAWinnerThatRacesOrCrashesLater) {
   fail_when(Outcome::wrong, [](const Config& c, const Size&, Order order) {
     return c.params[0] == 8 && order == Order::mirrored;
   });
-  rig.crashes_when_timed = config(4, 64);
+  executor.crashes_when_timed = config(4, 64);
   EXPECT_EQ(winner(), config(4, 32));
   EXPECT_EQ(journal.trials.at(config(8, 64)).outcome, Outcome::wrong);
   EXPECT_EQ(journal.trials.at(config(4, 64)).outcome, Outcome::crashed);
@@ -182,7 +183,7 @@ TEST_F(TuningRun, OffersNothingIfTheReferenceFails) {
 
 TEST_F(TuningRun, StrikesOutParamsThatFailOnOneOfTheDataSets) {
   for (const auto kind : {DataSet::Kind::whole, DataSet::Kind::spike, DataSet::Kind::reseeded}) {
-    rig.fails_on = [=](const Config& c, const Size&, const DataSet& data) {
+    executor.fails_on = [=](const Config& c, const Size&, const DataSet& data) {
       return c.params[0] == 8 && data.kind == kind;
     };
     const Result result = go();
@@ -192,16 +193,16 @@ TEST_F(TuningRun, StrikesOutParamsThatFailOnOneOfTheDataSets) {
 }
 
 TEST_F(TuningRun, GivesNoDataBeyondTheManifestsRangeWithoutASimulator) {
-  rig.simulation = [](const Config&) { return Simulation{}; };
+  executor.simulation = [](const Config&) { return Simulation{}; };
   EXPECT_EQ(winner(), config(8, 64));
-  for (const auto& [size, data] : rig.established) EXPECT_NE(data.kind, DataSet::Kind::whole);
+  for (const auto& [size, data] : executor.established) EXPECT_NE(data.kind, DataSet::Kind::whole);
 }
 
 TEST_F(TuningRun, LetsNoToleranceExcuseWhatFailsAtAnotherSize) {
-  rig.simulation = [](const Config&) { return Simulation{}; };
+  executor.simulation = [](const Config&) { return Simulation{}; };
   request.suspects.configs = {{{8}}};
   EXPECT_TRUE(go().finalists[0].strict);
-  rig.fails_on = [](const Config& c, const Size&, const DataSet& data) {
+  executor.fails_on = [](const Config& c, const Size&, const DataSet& data) {
     return c.params[0] == 8 && data.exact;
   };
   EXPECT_EQ(winner(), config(4, 64));
@@ -215,7 +216,7 @@ TEST_F(TuningRun, KeepsTheGroupOfAKernelThatTheSimulatorCannotClear) {
   EXPECT_EQ(winner(), config(8, 64));
   for (const Simulation& seen :
        {Simulation{}, {.ran = true, .doubt = Finding{Finding::Kind::race}}}) {
-    rig.simulation = [=](const Config&) { return seen; };
+    executor.simulation = [=](const Config&) { return seen; };
     const Result result = go();
     EXPECT_EQ(result.finalists[0].config, config(8, 128));
     EXPECT_TRUE(result.one_group);
@@ -233,20 +234,20 @@ TEST_F(TuningRun, TakesAnotherReferenceOnlyIfTheDefaultCannotBeLaunched) {
 }
 
 TEST_F(TuningRun, RefusesLaunchesTooSlowForAFirmBudgetOnly) {
-  rig.time_us = [](const Config&) { return 2e6; };
+  executor.time_us = [](const Config&) { return 2e6; };
   EXPECT_EQ(go().verdict, Verdict::verified);
   request.firm_budget = true;
   EXPECT_THAT(error_of([&] { go(); }), HasSubstr("tune --size n:1024, or give it --budget 96s"));
 }
 
 TEST_F(TuningRun, SparesAWatchdogTheGroupsThatCouldReachIt) {
-  rig.watchdog = Seconds(2);
-  rig.time_us = [&](const Config&) {
-    return 6e5 * static_cast<double>(rig.established.back().first[0]) / 4096;
+  executor.watchdog = Seconds(2);
+  executor.time_us = [&](const Config&) {
+    return 6e5 * static_cast<double>(executor.established.back().first[0]) / 4096;
   };
   go();
-  for (const Config& screened : rig.screened) EXPECT_EQ(screened.local, (Extent{64, 1, 1}));
-  EXPECT_EQ(rig.screened.size(), 3);
+  for (const Config& screened : executor.screened) EXPECT_EQ(screened.local, (Extent{64, 1, 1}));
+  EXPECT_EQ(executor.screened.size(), 3);
 }
 
 TEST_F(TuningRun, ChecksAnIncumbentFromBeforeTheseChecksInFull) {
@@ -261,8 +262,8 @@ TEST_F(TuningRun, ResumesWithoutRepeatingTrials) {
     request.exhaustive = exhaustive;
     request.earlier = {{config(8, 64), Outcome::crashed}, {config(8, 32), Outcome::ok, 76}};
     EXPECT_EQ(winner(), config(8, 32));
-    EXPECT_THAT(rig.screened, AllOf(Not(Contains(config(8, 64))), Not(Contains(config(8, 32))),
-                                    Contains(config(4, 64))));
+    EXPECT_THAT(executor.screened, AllOf(Not(Contains(config(8, 64))), Not(Contains(config(8, 32))),
+                                         Contains(config(4, 64))));
   }
 }
 
@@ -280,7 +281,7 @@ TEST_F(TuningRun, SearchesAgainAfterANewDriverOrALostLead) {
   go();
   EXPECT_THAT(journal.phases, Contains("search"));
   request.incumbent->driver = "1";
-  rig.time_us = [](const Config& c) {
+  executor.time_us = [](const Config& c) {
     return c == config(2, 32) ? 20 : c == config(8, 32) ? 60 : 75;
   };
   EXPECT_EQ(winner(), config(2, 32));
@@ -288,7 +289,7 @@ TEST_F(TuningRun, SearchesAgainAfterANewDriverOrALostLead) {
 
 TEST_F(TuningRun, SaysWhyARetuneFindsTheReferenceBroken) {
   become_retune();
-  rig.crashes_when_timed = config(1, 64);
+  executor.crashes_when_timed = config(1, 64);
   const Result result = go();
   EXPECT_EQ(result.verdict, Verdict::broken);
   EXPECT_THAT(result.warning, HasSubstr("passes only some of the time"));
@@ -296,13 +297,13 @@ TEST_F(TuningRun, SaysWhyARetuneFindsTheReferenceBroken) {
 
 TEST_F(TuningRun, PutsARetuneOffOnABusyDevice) {
   become_retune();
-  rig.foreign_load = 0.5;
+  executor.foreign_load = 0.5;
   EXPECT_THROW(go(), Disturbed);
-  rig.foreign_load = 0;
-  rig.noise = 0.4;
+  executor.foreign_load = 0;
+  executor.noise = 0.4;
   EXPECT_THROW(go(), Disturbed);
-  rig.noise = 1e-4;
-  rig.time_us = [](const Config&) { return 200; };
+  executor.noise = 1e-4;
+  executor.time_us = [](const Config&) { return 200; };
   EXPECT_THROW(go(), Disturbed);
   request.accept_slowdown = true;
   EXPECT_NEAR(go().finalists[0].time_us, 200, 1);

@@ -155,8 +155,8 @@ TEST(Statistics, RankTimesThatDifferByLessThanATick) {
     return values;
   };
   for (const double time : {2.0, 2.3, 2.8, 5.0}) {
-    EXPECT_LT(typical(ticks(time)), typical(ticks(time + 0.15))) << time;
-    EXPECT_NEAR(typical(ticks(time)), time, 0.08);
+    EXPECT_LT(winsorized_mean(ticks(time)), winsorized_mean(ticks(time + 0.15))) << time;
+    EXPECT_NEAR(winsorized_mean(ticks(time)), time, 0.08);
     EXPECT_TRUE(advantage(ticks(time), ticks(time + 0.2)).surely_above(0.005)) << time;
   }
 }

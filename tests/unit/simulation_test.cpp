@@ -1,7 +1,7 @@
-#include "tuner/simulation.h"
+#include "tuner/executor/simulation.h"
 
 #include "tests/support/helpers.h"
-#include "tuner/protocol/simulator_log.h"
+#include "tuner/executor/protocol/simulator_log.h"
 #include "tuner/search/small_sizes.h"
 
 namespace ndtune::testing {

@@ -1,7 +1,7 @@
-#include "tuner/spec/source.h"
+#include "tuner/model/source.h"
 
 #include "tests/support/helpers.h"
-#include "tuner/spec/tokens.h"
+#include "tuner/model/tokens.h"
 
 namespace ndtune::testing {
 namespace {

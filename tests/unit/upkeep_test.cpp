@@ -2,7 +2,7 @@
 #include "server/jobs/kernel_folder.h"
 #include "server/store/schedule.h"
 #include "tests/support/helpers.h"
-#include "tuner/pool/cache.h"
+#include "tuner/executor/cache.h"
 
 namespace ndtune::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "tuner/pool/worker_process.h"
+#include "tuner/executor/worker_process.h"
 
 #include <future>
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/device_model.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/export.h"
-#include "tuner/spec/launch.h"
-#include "tuner/spec/settings.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
+#include "tuner/lookup/export.h"
+#include "tuner/model/device_model.h"
+#include "tuner/model/launch.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {
@@ -19,8 +19,8 @@ std::string missing_data(const Manifest& manifest,
   std::vector<Arg> args = manifest.args;
   for (const std::vector<Arg>& dataset : manifest.datasets)
     args.insert(args.end(), dataset.begin(), dataset.end());
-  for (const Arg& arg : args) {
-    for (const std::string& name : {arg.fill.file, arg.expect}) {
+  for (const BufferArg* arg : args_of<BufferArg>(args)) {
+    for (const std::string& name : {arg->fill.file, arg->expect}) {
       if (!name.empty() && !has(name)) return name;
     }
   }
@@ -105,10 +105,10 @@ std::optional<Device> listed_device(const Field& head, const std::string& id) {
   return std::nullopt;
 }
 
-Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& known) {
+KernelArchive read_archive(const Field& field, const Field& head, const KnownKernels& known) {
   check_export(head);
-  Dossier dossier{read_described(field), field.text_or("origin", "")};
-  Kernel& kernel = dossier.package.kernel;
+  KernelArchive archive{read_described(field), field.text_or("origin", "")};
+  Kernel& kernel = archive.package.kernel;
   if (const auto stored = known ? known(kernel.version) : nullptr) {
     if (stored->manifest.name != kernel.manifest.name)
       field["version"].reject("this is a version of another kernel");
@@ -118,9 +118,9 @@ Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& 
     const auto device = listed_device(head, id);
     if (!device) results.reject(R"("devices" does not list this device)");
     for (const Field& result : results.items())
-      dossier.records.push_back(read_record(result, *device, kernel.manifest));
+      archive.records.push_back(read_record(result, *device, kernel.manifest));
   }
-  return dossier;
+  return archive;
 }
 
 Timestamp latest_credible_date() { return now() + std::chrono::days(1); }
@@ -152,9 +152,9 @@ void drop_illegal_rivals(Record& record, const Manifest& manifest) {
   if (!variants.finalists.empty() && illegal(variants.finalists.front())) variants = {};
 }
 
-void check_records(const Field& field, const Dossier& dossier) {
-  const Manifest& manifest = dossier.package.kernel.manifest;
-  for (const Record& record : dossier.records) {
+void check_records(const Field& field, const KernelArchive& archive) {
+  const Manifest& manifest = archive.package.kernel.manifest;
+  for (const Record& record : archive.records) {
     if (const std::string why = objection_to(record, manifest); !why.empty()) {
       field.reject(fmt::format("{} at {} on {}: {}", manifest.name,
                                format_size(record.result.size, manifest), record.device.id, why));
@@ -206,11 +206,11 @@ Json empty_archive(const std::vector<Device>& devices) {
   return document;
 }
 
-Batch::Batch(const Dossier& dossier, bool with_source)
-    : dossier_(dossier), with_source_(with_source) {}
+Batch::Batch(const KernelArchive& archive, bool with_source)
+    : archive_(archive), with_source_(with_source) {}
 
 void Batch::add(const Record& record) {
-  const Manifest& manifest = dossier_.package.kernel.manifest;
+  const Manifest& manifest = archive_.package.kernel.manifest;
   if (std::ranges::count(devices_, record.device.id, &Device::id) == 0) {
     devices_.push_back(record.device);
     weight_ += 8;
@@ -229,11 +229,11 @@ void Batch::add(const Record& record) {
 }
 
 Json Batch::take() {
-  const auto& [kernel, data] = dossier_.package;
+  const auto& [kernel, data] = archive_.package;
   const bool with_source = std::exchange(with_source_, false) && !kernel.source.empty();
   Json json = write_kernel(kernel, with_source);
   json.get_ref<Json::object_t&>().reserve(json.size() + 3);  // growing would copy every member
-  if (!dossier_.origin.empty()) json["origin"] = dossier_.origin;
+  if (!archive_.origin.empty()) json["origin"] = archive_.origin;
   if (with_source) {
     for (const auto& [name, content] : data) json["files"][name]["base64"] = to_base64(content);
   }
@@ -244,10 +244,10 @@ Json Batch::take() {
   return document;
 }
 
-void in_batches(const Dossier& dossier, bool with_source,
+void in_batches(const KernelArchive& archive, bool with_source,
                 const std::function<void(const Json&)>& send) {
-  Batch batch(dossier, with_source);
-  for (const Record& record : dossier.records) {
+  Batch batch(archive, with_source);
+  for (const Record& record : archive.records) {
     if (batch.full()) send(batch.take());
     batch.add(record);
   }

@@ -1,16 +1,16 @@
 #pragma once
 
 // Our own JSON with all that a round trip needs. It only adds fields to the document of
-// tuner/spec/export.h. docs/exchange.md gives them. Readers throw InputError.
+// tuner/lookup/export.h. docs/exchange.md gives them. Readers throw InputError.
 
 #include <functional>
 #include <memory>
 
 #include "tuner/exchange/json_stream.h"
-#include "tuner/spec/device.h"
-#include "tuner/spec/kernel.h"
-#include "tuner/spec/result.h"
-#include "tuner/spec/trial.h"
+#include "tuner/model/device.h"
+#include "tuner/model/kernel.h"
+#include "tuner/model/result.h"
+#include "tuner/model/trial.h"
 
 namespace ndtune {
 
@@ -31,7 +31,7 @@ struct Record {
 };
 
 /// One kernel version with some of its records.
-struct Dossier {
+struct KernelArchive {
   KernelPackage package;  ///< its source, or its data, may be missing
   std::string origin = {};
   std::vector<Record> records = {};
@@ -48,7 +48,7 @@ std::optional<Device> listed_device(const Field& head, const std::string& id);
 
 /// Reads an element of `kernels`. `head` has the format and the devices. A source must be that of
 /// its version, and a kernel that is `known` is trusted over its description.
-Dossier read_dossier(const Field& field, const Field& head, const KnownKernels& known = {});
+KernelArchive read_archive(const Field& field, const Field& head, const KnownKernels& known = {});
 
 /// Clocks differ, but a result dated after this was measured under a wrong one.
 Timestamp latest_credible_date();
@@ -58,7 +58,7 @@ std::string objection_to(const Record& record, const Manifest& manifest);
 /// Removes the finalists, other than the winner, that the device's limits no longer allow.
 void drop_illegal_rivals(Record& record, const Manifest& manifest);
 /// Throws InputError at the first objection.
-void check_records(const Field& field, const Dossier& dossier);
+void check_records(const Field& field, const KernelArchive& archive);
 /// Throws InputError if the package lacks a data file that its manifest names.
 void require_data(const KernelPackage& package);
 
@@ -75,7 +75,7 @@ Json empty_archive(const std::vector<Device>& devices = {});
 /// Gathers records of one kernel into a document that is small enough for any daemon.
 class Batch {
  public:
-  Batch(const Dossier& dossier, bool with_source);
+  Batch(const KernelArchive& archive, bool with_source);
 
   void add(const Record& record);
   [[nodiscard]] bool full() const { return weight_ >= kFullWeight; }
@@ -85,15 +85,15 @@ class Batch {
  private:
   static constexpr std::size_t kFullWeight = 4096;  ///< configurations
 
-  const Dossier& dossier_;
+  const KernelArchive& archive_;
   bool with_source_;
   std::vector<Device> devices_;
   Json results_ = Json::object();
   std::size_t weight_ = 0;
 };
 
-/// Gives `send` a dossier as one document or more, of which only the first may have the source.
-void in_batches(const Dossier& dossier, bool with_source,
+/// Gives `send` an archive as one document or more, of which only the first may have the source.
+void in_batches(const KernelArchive& archive, bool with_source,
                 const std::function<void(const Json&)>& send);
 
 }  // namespace ndtune

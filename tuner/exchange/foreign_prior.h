@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "tuner/spec/trial.h"
+#include "tuner/model/trial.h"
 
 namespace ndtune {
 

@@ -4,9 +4,9 @@
 #include <bit>
 #include <numeric>
 
-#include "tuner/spec/error.h"
-#include "tuner/spec/expression.h"
-#include "tuner/spec/text.h"
+#include "tuner/base/error.h"
+#include "tuner/base/text.h"
+#include "tuner/model/expression.h"
 
 namespace ndtune {
 namespace {

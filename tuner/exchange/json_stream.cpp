@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tuner/spec/error.h"
+#include "tuner/base/error.h"
 
 namespace ndtune {
 namespace {

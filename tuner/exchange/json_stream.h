@@ -4,7 +4,7 @@
 #include <istream>
 #include <map>
 
-#include "tuner/spec/json.h"
+#include "tuner/base/json.h"
 
 namespace ndtune {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "tuner/base/error.h"
+#include "tuner/base/text.h"
 #include "tuner/exchange/python_syntax.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/text.h"
 
 namespace ndtune {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cctype>
 
-#include "tuner/spec/error.h"
-#include "tuner/spec/text.h"
+#include "tuner/base/error.h"
+#include "tuner/base/text.h"
 
 namespace ndtune {
 namespace {

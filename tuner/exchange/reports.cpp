@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "tuner/exchange/foreign_prior.h"
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {
@@ -58,17 +58,17 @@ Json empty_t4() {
           {"results", Json::array()}};
 }
 
-Json t4_results(const Dossier& dossier) {
+Json t4_results(const KernelArchive& archive) {
   Json results = Json::array();
-  for (const Record& record : dossier.records) {
+  for (const Record& record : archive.records) {
     const std::vector<Finalist>& finalists = record.result.finalists;
     for (const Finalist& finalist : finalists) {
       results.push_back(t4_result({finalist.config, Outcome::ok, finalist.time_us}, record,
-                                  dossier.package.kernel));
+                                  archive.package.kernel));
     }
     for (const Trial& trial : record.trials) {
       if (std::ranges::count(finalists, trial.config, &Finalist::config) == 0)
-        results.push_back(t4_result(trial, record, dossier.package.kernel));
+        results.push_back(t4_result(trial, record, archive.package.kernel));
     }
   }
   return results;
@@ -92,10 +92,10 @@ std::string csv_heading() {
          "verdict,pinned,at,warning\r\n";
 }
 
-std::string csv_lines(const Dossier& dossier) {
-  const Kernel& kernel = dossier.package.kernel;
+std::string csv_lines(const KernelArchive& archive) {
+  const Kernel& kernel = archive.package.kernel;
   std::string lines;
-  for (const Record& record : dossier.records) {
+  for (const Record& record : archive.records) {
     const Result& result = record.result;
     const Json json = write_result(result, kernel.manifest);
     std::vector<std::string> params;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
 #include "tuner/exchange/foreign_prior.h"
 #include "tuner/exchange/t1_context.h"
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/settings.h"
-#include "tuner/spec/source_facts.h"
+#include "tuner/model/settings.h"
+#include "tuner/model/source_facts.h"
 
 namespace ndtune {
 namespace {

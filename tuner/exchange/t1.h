@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "tuner/spec/kernel.h"
+#include "tuner/model/kernel.h"
 
 namespace ndtune {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/npy.h"
-#include "tuner/spec/scalar.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
+#include "tuner/base/npy.h"
+#include "tuner/model/scalar.h"
 
 namespace ndtune {
 namespace {
@@ -62,7 +62,7 @@ std::string add_generated_file(T1Context& context, ElementType type, const Field
     const Fraction value = python_number(text, scope);
     const Expression top = Expression::parse(value.top.text, {"i"});
     const Expression bottom = Expression::parse(value.bottom.text, {"i"});
-    Arg scalar;
+    ScalarArg scalar;
     scalar.type = {type.kind, type.scalar_bytes};
     scalar.value = {0.0};
     for (Bindings i{}; i[0] < *count; ++i[0]) {

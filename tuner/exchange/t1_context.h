@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "tuner/exchange/python.h"
-#include "tuner/spec/kernel.h"
+#include "tuner/model/kernel.h"
 
 namespace ndtune {
 

@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "tuner/spec/error.h"
-#include "tuner/spec/launch.h"
+#include "tuner/base/error.h"
+#include "tuner/model/launch.h"
 
 namespace ndtune {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "tuner/spec/device.h"
+#include "tuner/model/device.h"
 
 namespace ndtune {
 

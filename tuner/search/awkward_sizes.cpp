@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "tuner/spec/default_launch.h"
+#include "tuner/model/default_launch.h"
 
 namespace ndtune {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tuner/spec/launch.h"
+#include "tuner/model/launch.h"
 
 namespace ndtune {
 

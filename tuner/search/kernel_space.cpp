@@ -7,9 +7,9 @@
 #include <random>
 #include <set>
 
+#include "tuner/base/error.h"
+#include "tuner/model/groups.h"
 #include "tuner/search/local_sizes.h"
-#include "tuner/spec/error.h"
-#include "tuner/spec/groups.h"
 
 namespace ndtune {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "tuner/model/launch.h"
 #include "tuner/search/space.h"
-#include "tuner/spec/launch.h"
 
 namespace ndtune {
 

@@ -4,8 +4,8 @@
 #include <bit>
 #include <set>
 
-#include "tuner/spec/groups.h"
-#include "tuner/spec/tokens.h"
+#include "tuner/model/groups.h"
+#include "tuner/model/tokens.h"
 
 namespace ndtune {
 namespace {

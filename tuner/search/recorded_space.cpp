@@ -5,8 +5,8 @@
 #include <cmath>
 #include <set>
 
-#include "tuner/spec/error.h"
-#include "tuner/spec/text.h"
+#include "tuner/base/error.h"
+#include "tuner/base/text.h"
 
 namespace ndtune {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "tuner/spec/groups.h"
+#include "tuner/model/groups.h"
 
 namespace ndtune {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "tuner/spec/launch.h"
+#include "tuner/model/launch.h"
 
 namespace ndtune {
 

@@ -36,7 +36,7 @@ std::size_t clamp_outliers(std::vector<double>& samples, double tick) {
 
 }  // namespace
 
-double typical(std::vector<double> samples) {
+double winsorized_mean(std::vector<double> samples) {
   clamp_outliers(samples, kTickUs);
   return mean_of(samples);
 }
@@ -49,12 +49,12 @@ double optimistic(std::vector<double> samples) {
 double spread(std::vector<double> samples) {
   std::ranges::sort(samples);
   const std::size_t quarter = samples.size() / 4;
-  return (samples[samples.size() - 1 - quarter] - samples[quarter]) / typical(samples);
+  return (samples[samples.size() - 1 - quarter] - samples[quarter]) / winsorized_mean(samples);
 }
 
-Advantage advantage(std::span<const double> challenger, std::span<const double> holder) {
-  std::vector<double> gains(std::min(challenger.size(), holder.size()));
-  for (std::size_t i = 0; i < gains.size(); ++i) gains[i] = std::log(holder[i] / challenger[i]);
+Advantage advantage(std::span<const double> challenger, std::span<const double> incumbent) {
+  std::vector<double> gains(std::min(challenger.size(), incumbent.size()));
+  for (std::size_t i = 0; i < gains.size(); ++i) gains[i] = std::log(incumbent[i] / challenger[i]);
   if (gains.size() < 2) return {gains.front(), HUGE_VAL};
 
   // Clamping shrinks the variance, which counting only the samples that were left alone makes up

@@ -10,7 +10,7 @@ inline constexpr double kSteadyUs = 2000;
 
 /// The mean of microseconds, with outliers clamped. Unlike a median, it resolves differences finer
 /// than the timer's tick. Needs at least one sample, as does everything here.
-double typical(std::vector<double> samples);
+double winsorized_mean(std::vector<double> samples);
 
 /// The mean of the faster half: with few samples, interference can only have added time.
 double optimistic(std::vector<double> samples);
@@ -28,6 +28,6 @@ struct Advantage {
 
 /// Compares samples taken in the same rounds, pair by pair, so that drift cancels.
 /// Rounds that only the longer list has are left out.
-Advantage advantage(std::span<const double> challenger, std::span<const double> holder);
+Advantage advantage(std::span<const double> challenger, std::span<const double> incumbent);
 
 }  // namespace ndtune

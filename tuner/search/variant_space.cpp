@@ -5,8 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include "tuner/model/groups.h"
 #include "tuner/search/local_sizes.h"
-#include "tuner/spec/groups.h"
 
 namespace ndtune {
 namespace {

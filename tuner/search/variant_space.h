@@ -1,8 +1,8 @@
 #pragma once
 
+#include "tuner/model/trial.h"
 #include "tuner/search/kernel_space.h"
 #include "tuner/search/strategy.h"
-#include "tuner/spec/trial.h"
 
 namespace ndtune {
 

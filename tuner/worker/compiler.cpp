@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "tuner/spec/bytes.h"
-#include "tuner/spec/error.h"
+#include "tuner/base/bytes.h"
+#include "tuner/base/error.h"
 
 namespace ndtune::worker {
 namespace {

@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "tuner/protocol/channel.h"
-#include "tuner/spec/device.h"
+#include "tuner/executor/protocol/verdict.h"
+#include "tuner/model/device.h"
 
 namespace ndtune::worker {
 

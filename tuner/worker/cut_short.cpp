@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "tuner/spec/npy.h"
+#include "tuner/base/npy.h"
 #include "tuner/worker/patterns.h"
 
 namespace ndtune::worker {
@@ -28,7 +28,7 @@ void compare_recorded_start(std::map<std::size_t, GuardedBuffer>& buffers, const
 
   bool any_changed = false;
   for (const auto& [index, buffer] : buffers) {
-    const Arg& arg = buffer.arg();
+    const BufferArg& arg = buffer.arg();
     if (arg.fill.kind != Fill::Kind::file) continue;
     const std::string_view before = file_scalars(arg, files, buffer.scalars());
     const std::string_view right =

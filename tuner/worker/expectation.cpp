@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tuner/spec/scalar.h"
+#include "tuner/model/scalar.h"
 
 namespace ndtune::worker {
 namespace {
 
 /// Room for a different order of operations, and little else. A total is held tighter, because a
 /// missing term moves it less.
-double default_tolerance(const Arg& arg) {
+double default_tolerance(const BufferArg& arg) {
   if (!arg.type.is_real()) return 0;
   if (arg.type.scalar_bytes == 2) return 5e-3;
-  return (arg.type.scalar_bytes == 4 ? 1e-4 : 1e-11) / (arg.check == Arg::Check::sum ? 10 : 1);
+  return (arg.type.scalar_bytes == 4 ? 1e-4 : 1e-11) / (arg.check == Check::sum ? 10 : 1);
 }
 
 /// Sums of products of 1, -1 and simple scalars are multiples of this.
@@ -29,7 +29,7 @@ bool looks_exact(double magnitude, ElementType type) {
 }
 
 /// The median, so that a few huge values, such as markers, cannot loosen the check.
-double typical_of(std::vector<double> magnitudes) {
+double median_magnitude_of(std::vector<double> magnitudes) {
   std::erase_if(magnitudes,
                 [](double value) { return std::isnan(value) || value == 0 || value >= 1e30; });
   if (magnitudes.empty()) return 0;
@@ -45,21 +45,21 @@ std::string show(long double value, ElementType type) {
 
 }  // namespace
 
-Expectation::Expectation(Toolkit& toolkit, GuardedBuffer& buffer, bool output,
+Expectation::Expectation(BufferOperations& operations, GuardedBuffer& buffer, bool output,
                          std::optional<std::string_view> expected, Match match)
-    : toolkit_(toolkit),
+    : operations_(operations),
       buffer_(buffer),
       arg_(buffer.arg()),
-      output_(arg_.check != Arg::Check::none && (output || expected)),
+      output_(arg_.check != Check::none && (output || expected)),
       bitwise_(match == Match::bits),
       scalars_(buffer.scalars()),
       bounds_{.equal_nan = arg_.tolerance.equal_nan} {
   if (checks_totals()) {
     const std::string right = expected ? std::string(*expected) : download(buffer.live());
     totals_ = Totals(right, arg_.type);
-    if (arg_.check == Arg::Check::unordered) hash_ = unordered_hash(right, arg_.type);
-    has_nan_ = arg_.check == Arg::Check::sum ? !std::isfinite(totals_.sum)
-                                             : std::isnan(totals_.sum) && !bounds_.equal_nan;
+    if (arg_.check == Check::unordered) hash_ = unordered_hash(right, arg_.type);
+    has_nan_ = arg_.check == Check::sum ? !std::isfinite(totals_.sum)
+                                        : std::isnan(totals_.sum) && !bounds_.equal_nan;
     set_bounds(sample(buffer.live()), match);
   } else if (output_) {
     keep_elements(expected);
@@ -80,8 +80,8 @@ void Expectation::keep_elements(std::optional<std::string_view> expected) {
     buffer_.upload(wanted_, *expected);
   }
   if (!arg_.type.is_real() || bounds_.equal_nan) return;
-  toolkit_.compare(wanted_, wanted_, compared(), arg_.type, bounds_);
-  has_nan_ = toolkit_.differences().front().count > 0;
+  operations_.compare(wanted_, wanted_, compared(), arg_.type, bounds_);
+  has_nan_ = operations_.differences().front().count > 0;
 }
 
 /// The magnitudes of a few thousand reals from all over the buffer.
@@ -114,8 +114,8 @@ void Expectation::set_bounds(const std::vector<double>& right, Match match) {
   }
   bounds_.rel = arg_.tolerance.rel.value_or(default_tolerance(arg_));
   // Cancellation leaves results near zero with the error of their larger neighbours.
-  const double scale =
-      arg_.check == Arg::Check::sum ? static_cast<double>(totals_.magnitude) : typical_of(right);
+  const double scale = arg_.check == Check::sum ? static_cast<double>(totals_.magnitude)
+                                                : median_magnitude_of(right);
   bounds_.abs = arg_.tolerance.abs.value_or(arg_.type.is_real() ? bounds_.rel * scale : 0);
 }
 
@@ -124,26 +124,26 @@ Range Expectation::compared() const { return buffer_.data(std::min(scalars_, buf
 
 void Expectation::compare() {
   guards_slot_ = buffer_.compare_guards();
-  if (arg_.check != Arg::Check::elements) return;
+  if (arg_.check != Check::elements) return;
   if (output_) {
-    toolkit_.compare(buffer_.live(), wanted_, compared(), arg_.type,
-                     bitwise_ ? std::nullopt : std::optional(bounds_));
+    operations_.compare(buffer_.live(), wanted_, compared(), arg_.type,
+                        bitwise_ ? std::nullopt : std::optional(bounds_));
   } else {
-    toolkit_.compare(buffer_.live(), buffer_.initial(), buffer_.data(buffer_.scalars()), arg_.type,
-                     std::nullopt);
+    operations_.compare(buffer_.live(), buffer_.initial(), buffer_.data(buffer_.scalars()),
+                        arg_.type, std::nullopt);
   }
 }
 
 void Expectation::judge_totals() const {
   const std::string scalars = download(buffer_.live());
-  if (arg_.check == Arg::Check::unordered) {
+  if (arg_.check == Check::unordered) {
     if (unordered_hash(scalars, arg_.type) == hash_) return;
     throw TrialFailure(Outcome::wrong,
                        fmt::format("{} has other elements, whatever their order", arg_.name));
   }
   const Totals got(scalars, arg_.type);
-  const bool sum = arg_.check == Arg::Check::sum;
-  const bool max = arg_.check == Arg::Check::max;
+  const bool sum = arg_.check == Check::sum;
+  const bool max = arg_.check == Check::max;
   const auto total = sum ? &Totals::sum : max ? &Totals::highest : &Totals::lowest;
   const long double right = totals_.*total;
   // A sum's default bound has grown with its terms already.
@@ -167,7 +167,7 @@ bool Expectation::is_reordered() const {
 
 void Expectation::judge(const std::vector<Difference>& differences) const {
   if (checks_totals()) judge_totals();
-  if (arg_.check != Arg::Check::elements) return;
+  if (arg_.check != Check::elements) return;
   const Difference& difference = differences[guards_slot_ + 2];
   if (difference.count == 0) return;
   const auto value_in = [&](const cl::Buffer& source) {
@@ -186,20 +186,21 @@ void Expectation::judge(const std::vector<Difference>& differences) const {
 void Expectation::poison() {
   if (wanted_() == nullptr) return;
   original_ = buffer_.snapshot(buffer_.initial());
-  toolkit_.poison(buffer_.initial(), original_, original_, wanted_, compared(), arg_.type, bounds_);
+  operations_.poison(buffer_.initial(), original_, original_, wanted_, compared(), arg_.type,
+                     bounds_);
   buffer_.mark_dirty();
 }
 
 void Expectation::keep_overwritten_poison() {
   if (original_() == nullptr) return;
-  toolkit_.poison(buffer_.initial(), original_, buffer_.live(), wanted_, compared(), arg_.type,
-                  bounds_);
+  operations_.poison(buffer_.initial(), original_, buffer_.live(), wanted_, compared(), arg_.type,
+                     bounds_);
 }
 
 void Expectation::settle(bool keep) {
   if (original_() != nullptr && !keep) {
-    toolkit_.context().queue.enqueueCopyBuffer(original_, buffer_.initial(), 0, 0,
-                                               original_.getInfo<CL_MEM_SIZE>());
+    operations_.context().queue.enqueueCopyBuffer(original_, buffer_.initial(), 0, 0,
+                                                  original_.getInfo<CL_MEM_SIZE>());
   }
   original_ = cl::Buffer();
 }

@@ -21,7 +21,7 @@ class Expectation {
 
   /// Takes what the reference left in `buffer`, or `expected` if that is given, as right.
   /// `output` says whether the buffer may change. Throws TrialFailure.
-  Expectation(Toolkit& toolkit, GuardedBuffer& buffer, bool output,
+  Expectation(BufferOperations& operations, GuardedBuffer& buffer, bool output,
               std::optional<std::string_view> expected, Match match);
 
   /// Enqueues the comparisons for `judge`.
@@ -44,14 +44,14 @@ class Expectation {
 
   [[nodiscard]] bool is_output() const { return output_; }
   /// Whether the check proves that the buffer is unchanged.
-  [[nodiscard]] bool is_input() const { return !output_ && arg_.check == Arg::Check::elements; }
+  [[nodiscard]] bool is_input() const { return !output_ && arg_.check == Check::elements; }
   /// Whether the right output has a NaN, or nothing finite, so that a check would prove little.
   [[nodiscard]] bool has_nan() const { return has_nan_; }
   [[nodiscard]] GuardedBuffer& buffer() const { return buffer_; }
 
  private:
   [[nodiscard]] bool checks_totals() const {
-    return arg_.check != Arg::Check::elements && arg_.check != Arg::Check::none;
+    return arg_.check != Check::elements && arg_.check != Check::none;
   }
   [[nodiscard]] std::string download(const cl::Buffer& source) const {
     return buffer_.download(source, {0, buffer_.scalars()});
@@ -62,9 +62,9 @@ class Expectation {
   [[nodiscard]] Range compared() const;
   void judge_totals() const;
 
-  Toolkit& toolkit_;
+  BufferOperations& operations_;
   GuardedBuffer& buffer_;
-  const Arg& arg_;
+  const BufferArg& arg_;
   bool output_;
   bool bitwise_;
   bool has_nan_ = false;
@@ -74,7 +74,7 @@ class Expectation {
   std::uint64_t hash_ = 0;  ///< of the right elements, if their order is free
   cl::Buffer wanted_;       ///< null unless elements of an output are checked
   cl::Buffer original_;     ///< the initial contents, while they are poisoned on trial
-  Toolkit::Slot guards_slot_ = 0;
+  BufferOperations::Slot guards_slot_ = 0;
 };
 
 }  // namespace ndtune::worker

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tuner/spec/npy.h"
+#include "tuner/base/npy.h"
 #include "tuner/worker/cut_short.h"
 #include "tuner/worker/thread_spread.h"
 
@@ -20,18 +20,18 @@ Expectation::Match match_for(const Manifest& manifest, const DataSet& data) {
 
 }  // namespace
 
-Fixture::Fixture(Toolkit& toolkit, Programs& programs, const KernelPackage& package, Size size,
-                 Config reference)
-    : toolkit_(toolkit),
+Fixture::Fixture(BufferOperations& operations, Programs& programs, const KernelPackage& package,
+                 Size size, Config reference)
+    : operations_(operations),
       programs_(programs),
-      context_(toolkit.context()),
+      context_(operations.context()),
       package_(package),
       manifest_(package.kernel.manifest),
       size_(std::move(size)),
       reference_(std::move(reference)) {
   for (std::size_t i = 0; i < manifest_.args.size(); ++i) {
-    if (const Arg& arg = manifest_.args[i]; arg.kind == Arg::Kind::buffer)
-      buffers_.try_emplace(i, toolkit, arg, package.data, i);
+    if (const auto* arg = std::get_if<BufferArg>(&manifest_.args[i]))
+      buffers_.try_emplace(i, operations, *arg, package.data, i);
   }
 }
 
@@ -45,9 +45,8 @@ Verdict Fixture::load(const DataSet& data) {
   const Prepared reference = prepare(reference_, Programs::Form::inspected);
   const Verdict baseline = run_on_restored(reference);
 
-  bool with_files =
-      (listed || data.kind == DataSet::Kind::manifest) && size_ == given.sizes.front() &&
-      std::ranges::any_of(manifest_.args, [](const Arg& a) { return !a.expect.empty(); });
+  bool with_files = (listed || data.kind == DataSet::Kind::manifest) &&
+                    size_ == given.sizes.front() && manifest_.has_expected_output();
   if (with_files && given.captured && std::ranges::any_of(buffers_, [](const auto& entry) {
         return entry.second.scalars_in_file() < entry.second.scalars();
       })) {
@@ -78,14 +77,14 @@ Verdict Fixture::load(const DataSet& data) {
 void Fixture::expect_what_it_left(const DataSet& data, bool with_files) {
   for (auto& [index, buffer] : buffers_) {
     buffer.compare_guards();
-    toolkit_.compare(buffer.live(), buffer.initial(), buffer.data(buffer.scalars()),
-                     buffer.arg().type, std::nullopt);
+    operations_.compare(buffer.live(), buffer.initial(), buffer.data(buffer.scalars()),
+                        buffer.arg().type, std::nullopt);
   }
-  const std::vector<Difference> changes = toolkit_.differences();
+  const std::vector<Difference> changes = operations_.differences();
   auto change = changes.begin();
   for (auto& [index, buffer] : buffers_) {
     buffer.judge_guards(change[0], change[1]);
-    const Arg& arg = buffer.arg();
+    const BufferArg& arg = buffer.arg();
     std::optional<std::string_view> expected;
     if (with_files && !arg.expect.empty())
       expected = npy_data(package_.data.at(arg.expect), arg.expect, arg.type);
@@ -96,7 +95,7 @@ void Fixture::expect_what_it_left(const DataSet& data, bool with_files) {
       buffer.mark_clean();
     }
     // A recording has a file for each buffer that the app's launch changed.
-    expectations_.emplace_back(toolkit_, buffer, changed && !(with_files && manifest_.captured),
+    expectations_.emplace_back(operations_, buffer, changed && !(with_files && manifest_.captured),
                                expected, match_for(manifest_, data));
     change += 3;
   }
@@ -141,7 +140,7 @@ Verdict Fixture::run_on_restored(const Prepared& prepared) {
 
 void Fixture::judge() {
   for (Expectation& expectation : expectations_) expectation.compare();
-  const std::vector<Difference> differences = toolkit_.differences();
+  const std::vector<Difference> differences = operations_.differences();
   for (const Expectation& expectation : expectations_) expectation.judge_guards(differences);
   for (const Expectation& expectation : expectations_) expectation.judge(differences);
   for (const Expectation& expectation : expectations_) {
@@ -160,7 +159,7 @@ bool Fixture::passes() {
   }
 }
 
-void Fixture::sharpen() {
+void Fixture::poison_outputs() {
   const Prepared reference = prepare(reference_, Programs::Form::plain);
   for (Expectation& expectation : expectations_) expectation.poison();
   run_on_restored(reference);
@@ -258,7 +257,7 @@ std::vector<std::vector<double>> Fixture::time(const std::vector<Config>& config
         if (expectation.is_input() || !repeatable_) expectation.buffer().restore();
         if (!expectation.is_input()) expectation.buffer().mark_dirty();
       }
-      if (!manifest_.warm_cache) toolkit_.evict(prepared[i].plan.buffer_bytes);
+      if (!manifest_.warm_cache) operations_.evict(prepared[i].plan.buffer_bytes);
       launches.emplace_back(i, enqueue(prepared[i]));
       // A watchdog times all that is submitted at once.
       if (watchdog) context_.queue.flush();

@@ -14,7 +14,7 @@ namespace ndtune::worker {
 class Fixture {
  public:
   /// The references must outlive the fixture. `load` comes before all else.
-  Fixture(Toolkit& toolkit, Programs& programs, const KernelPackage& package, Size size,
+  Fixture(BufferOperations& operations, Programs& programs, const KernelPackage& package, Size size,
           Config reference);
 
   [[nodiscard]] bool is_for(const Size& size, const Config& reference) const {
@@ -28,7 +28,7 @@ class Fixture {
 
   /// Makes unwritten outputs show, and finds out whether timed launches need fresh buffers.
   /// This runs the reference on contents that the manifest did not ask for, so it may crash.
-  void sharpen();
+  void poison_outputs();
 
   /// One launch on restored buffers, compared with the reference.
   Verdict check(const Config& config, Programs::Form form = Programs::Form::plain);
@@ -54,7 +54,7 @@ class Fixture {
   [[nodiscard]] Verdict naming_free_order(Verdict failure) const;
   void blame_a_stray_read(const Prepared& reference);
 
-  Toolkit& toolkit_;
+  BufferOperations& operations_;
   Programs& programs_;
   const Context& context_;
   const KernelPackage& package_;

@@ -13,9 +13,12 @@ constexpr std::int64_t kKiB = 1024;
 
 }  // namespace
 
-GuardedBuffer::GuardedBuffer(Toolkit& toolkit, const Arg& arg, const DataFiles& files,
-                             std::size_t index)
-    : toolkit_(toolkit), arg_(arg), files_(files), index_(static_cast<std::uint32_t>(index)) {}
+GuardedBuffer::GuardedBuffer(BufferOperations& operations, const BufferArg& arg,
+                             const DataFiles& files, std::size_t index)
+    : operations_(operations),
+      arg_(arg),
+      files_(files),
+      index_(static_cast<std::uint32_t>(index)) {}
 
 void GuardedBuffer::allocate() {
   if (scalars() > UINT32_MAX) {
@@ -23,15 +26,16 @@ void GuardedBuffer::allocate() {
                        fmt::format("{} has over 2^32 scalars, which is the limit", arg_.name),
                        Cause::uncheckable);
   }
-  const Context& context = toolkit_.context();
+  const Context& context = operations_.context();
   const auto data_bytes = static_cast<std::int64_t>(bytes(scalars()));
   const auto in_blocks = [](std::int64_t length) {
-    return (length + Toolkit::kBlockBytes - 1) / Toolkit::kBlockBytes * Toolkit::kBlockBytes;
+    return (length + BufferOperations::kBlockBytes - 1) / BufferOperations::kBlockBytes *
+           BufferOperations::kBlockBytes;
   };
   // Near the device's limit for one buffer, the guards get what is left.
   const std::int64_t spare =
       std::max<std::int64_t>(context.device.limits.buffer_bytes - in_blocks(data_bytes), 0) /
-      Toolkit::kBlockBytes * Toolkit::kBlockBytes;
+      BufferOperations::kBlockBytes * BufferOperations::kBlockBytes;
   // The front guard's length also keeps the view as aligned as any buffer.
   const std::int64_t front_bytes = spare >= 128 * kKiB ? 64 * kKiB : 0;
   const std::int64_t rear_bytes =
@@ -64,11 +68,11 @@ void GuardedBuffer::fill_data(const Plan& plan) {
     return;
   }
   const Range all = data(scalars());
-  toolkit_.fill(initial_, all, arg_.type, data_pattern(arg_, index_, plan.bindings, data_));
+  operations_.fill(initial_, all, arg_.type, data_pattern(arg_, index_, plan.bindings, data_));
   if (data_.kind != DataSet::Kind::spike || !is_input_ || !arg_.fill.is_drawn()) return;
   const std::int64_t first = data_.number % 4 < 2 ? all.last - arg_.type.lanes() : all.first;
-  toolkit_.fill(initial_, {first, first + arg_.type.lanes()}, arg_.type,
-                spike_pattern(arg_, plan.bindings, data_.number % 2 == 0));
+  operations_.fill(initial_, {first, first + arg_.type.lanes()}, arg_.type,
+                   spike_pattern(arg_, plan.bindings, data_.number % 2 == 0));
 }
 
 void GuardedBuffer::fill_rest(Rest rest) {
@@ -76,25 +80,25 @@ void GuardedBuffer::fill_rest(Rest rest) {
   dirty_ = true;
   if (rest == Rest::plain) {
     // An integer may be an index, for which only 0 is safe.
-    toolkit_.fill(initial_, {front_ + in_file_, front_ + scalars()}, arg_.type,
-                  arg_.type.is_real() ? plain_pattern(arg_.type) : Pattern{});
+    operations_.fill(initial_, {front_ + in_file_, front_ + scalars()}, arg_.type,
+                     arg_.type.is_real() ? plain_pattern(arg_.type) : Pattern{});
     return;
   }
   // A multiple of this keeps structs of most lengths in step.
   constexpr std::size_t kStep = std::size_t{3} * 4096;
   const std::size_t first = rest == Rest::repeats ? 0 : bytes(in_file_) / 2 / kStep * kStep;
   for (std::size_t filled = bytes(in_file_); filled < bytes(scalars()); filled += filled - first) {
-    toolkit_.context().queue.enqueueCopyBuffer(initial_, initial_, bytes(front_) + first,
-                                               bytes(front_) + filled,
-                                               std::min(filled - first, bytes(scalars()) - filled));
+    operations_.context().queue.enqueueCopyBuffer(
+        initial_, initial_, bytes(front_) + first, bytes(front_) + filled,
+        std::min(filled - first, bytes(scalars()) - filled));
   }
 }
 
 void GuardedBuffer::replace_guards(bool plain) {
   dirty_ = true;
   for (const Range guard : {Range{0, front_}, rear()}) {
-    toolkit_.fill(initial_, guard, arg_.type,
-                  plain ? plain_pattern(arg_.type) : guard_pattern(arg_.type, index_));
+    operations_.fill(initial_, guard, arg_.type,
+                     plain ? plain_pattern(arg_.type) : guard_pattern(arg_.type, index_));
   }
 }
 
@@ -113,13 +117,13 @@ void GuardedBuffer::resize(const Plan& plan) {
 
 void GuardedBuffer::restore() {
   if (!std::exchange(dirty_, false)) return;
-  toolkit_.context().queue.enqueueCopyBuffer(initial_, live_, 0, 0, bytes(rear().last));
+  operations_.context().queue.enqueueCopyBuffer(initial_, live_, 0, 0, bytes(rear().last));
 }
 
-Toolkit::Slot GuardedBuffer::compare_guards() {
-  const Toolkit::Slot slot =
-      toolkit_.compare(live_, initial_, {0, front_}, arg_.type, std::nullopt);
-  toolkit_.compare(live_, initial_, rear(), arg_.type, std::nullopt);
+BufferOperations::Slot GuardedBuffer::compare_guards() {
+  const BufferOperations::Slot slot =
+      operations_.compare(live_, initial_, {0, front_}, arg_.type, std::nullopt);
+  operations_.compare(live_, initial_, rear(), arg_.type, std::nullopt);
   return slot;
 }
 
@@ -140,21 +144,21 @@ void GuardedBuffer::judge_guards(const Difference& front, const Difference& rear
 }
 
 cl::Buffer GuardedBuffer::snapshot(const cl::Buffer& source) const {
-  const Context& context = toolkit_.context();
+  const Context& context = operations_.context();
   cl::Buffer copy(context.context, CL_MEM_READ_WRITE, source.getInfo<CL_MEM_SIZE>());
   context.queue.enqueueCopyBuffer(source, copy, 0, 0, bytes(rear().last));
   return copy;
 }
 
 void GuardedBuffer::upload(const cl::Buffer& target, std::string_view scalars) const {
-  toolkit_.context().queue.enqueueWriteBuffer(target, CL_TRUE, bytes(front_), scalars.size(),
-                                              scalars.data());
+  operations_.context().queue.enqueueWriteBuffer(target, CL_TRUE, bytes(front_), scalars.size(),
+                                                 scalars.data());
 }
 
 std::string GuardedBuffer::download(const cl::Buffer& source, Range scalars) const {
   std::string content(bytes(scalars.last - scalars.first), '\0');
-  toolkit_.context().queue.enqueueReadBuffer(source, CL_TRUE, bytes(front_ + scalars.first),
-                                             content.size(), content.data());
+  operations_.context().queue.enqueueReadBuffer(source, CL_TRUE, bytes(front_ + scalars.first),
+                                                content.size(), content.data());
   return content;
 }
 

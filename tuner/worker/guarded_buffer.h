@@ -2,10 +2,10 @@
 
 #include <string_view>
 
-#include "tuner/protocol/data_set.h"
-#include "tuner/spec/kernel.h"
-#include "tuner/spec/launch.h"
-#include "tuner/worker/toolkit.h"
+#include "tuner/executor/protocol/data_set.h"
+#include "tuner/model/kernel.h"
+#include "tuner/model/launch.h"
+#include "tuner/worker/buffer_operations.h"
 
 namespace ndtune::worker {
 
@@ -16,7 +16,8 @@ class GuardedBuffer {
   enum class Rest : std::uint8_t { repeats, second_half, plain };
 
   /// The references must outlive it.
-  GuardedBuffer(Toolkit& toolkit, const Arg& arg, const DataFiles& files, std::size_t index);
+  GuardedBuffer(BufferOperations& operations, const BufferArg& arg, const DataFiles& files,
+                std::size_t index);
 
   /// Has the next `resize` fill it anew. Only an input gets a spike.
   void choose_data(const DataSet& data, bool is_input);
@@ -32,7 +33,7 @@ class GuardedBuffer {
   void mark_clean() { dirty_ = false; }
 
   /// Enqueues the comparison of the front guard; that of the rear one takes the next slot.
-  Toolkit::Slot compare_guards();
+  BufferOperations::Slot compare_guards();
   /// Throws TrialFailure if either guard was written.
   void judge_guards(const Difference& front, const Difference& rear);
 
@@ -42,7 +43,7 @@ class GuardedBuffer {
   void upload(const cl::Buffer& target, std::string_view scalars) const;
   [[nodiscard]] std::string download(const cl::Buffer& source, Range scalars) const;
 
-  [[nodiscard]] const Arg& arg() const { return arg_; }
+  [[nodiscard]] const BufferArg& arg() const { return arg_; }
   [[nodiscard]] std::int64_t count() const { return count_; }
   [[nodiscard]] std::int64_t scalars() const { return count_ * arg_.type.lanes(); }
   /// How many of them a file supplies before it repeats.
@@ -61,8 +62,8 @@ class GuardedBuffer {
     return static_cast<std::size_t>(scalars * arg_.type.scalar_bytes);
   }
 
-  Toolkit& toolkit_;
-  const Arg& arg_;
+  BufferOperations& operations_;
+  const BufferArg& arg_;
   const DataFiles& files_;
   std::uint32_t index_;
   DataSet data_;

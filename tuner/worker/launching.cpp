@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <thread>
 
+#include "tuner/base/running_clock.h"
+#include "tuner/model/groups.h"
+#include "tuner/model/scalar.h"
 #include "tuner/opencl/identify.h"
-#include "tuner/spec/groups.h"
-#include "tuner/spec/running_clock.h"
-#include "tuner/spec/scalar.h"
 
 namespace ndtune::worker {
 namespace {
@@ -23,18 +23,20 @@ void set_arguments(cl::Kernel& kernel, const Manifest& manifest, const Stage& st
                    const Plan& plan, const BufferOf& buffer_of) {
   for (cl_uint position = 0; position < stage.args.size(); ++position) {
     const std::size_t index = stage.args[position];
-    const Arg& arg = manifest.args[index];
     try {
-      if (arg.kind == Arg::Kind::buffer) {
-        kernel.setArg(position, buffer_of(index));
-      } else if (arg.kind == Arg::Kind::local) {
-        kernel.setArg(position,
-                      cl::Local(static_cast<std::size_t>(plan.counts[index] * arg.type.bytes())));
-      } else {
-        const std::vector<std::uint8_t> bytes = encode_scalar(arg, plan.bindings);
-        kernel.setArg(position, bytes.size(), bytes.data());
-      }
+      match(
+          manifest.args[index],
+          [&](const BufferArg&) { kernel.setArg(position, buffer_of(index)); },
+          [&](const LocalArg& arg) {
+            const std::int64_t bytes = plan.counts[index] * arg.type.bytes();
+            kernel.setArg(position, cl::Local(static_cast<std::size_t>(bytes)));
+          },
+          [&](const ScalarArg& arg) {
+            const std::vector<std::uint8_t> bytes = encode_scalar(arg, plan.bindings);
+            kernel.setArg(position, bytes.size(), bytes.data());
+          });
     } catch (const cl::Error& error) {
+      const NamedArg& arg = named(manifest.args[index]);
       throw TrialFailure(Outcome::refused,
                          fmt::format("args[{}] ({}) does not fit {} as {}: {}", index, arg.name,
                                      stage.entry, arg.type.name(), describe(error)));

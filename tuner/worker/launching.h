@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "tuner/spec/launch.h"
+#include "tuner/model/launch.h"
 #include "tuner/worker/programs.h"
 
 namespace ndtune::worker {

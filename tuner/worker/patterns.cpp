@@ -6,14 +6,14 @@
 #include <cstring>
 #include <random>
 
-#include "tuner/spec/npy.h"
-#include "tuner/spec/scalar.h"
+#include "tuner/base/npy.h"
+#include "tuner/model/scalar.h"
 
 namespace ndtune::worker {
 namespace {
 
 /// The values that the manifest allows for a buffer that is filled at random.
-Pattern allowed_values(const Arg& arg, const Bindings& bindings) {
+Pattern allowed_values(const BufferArg& arg, const Bindings& bindings) {
   // Wide integers stay small, so that sums and products of two do not overflow.
   Pattern pattern{.kind = Pattern::uniform, .span = 32768, .ends = {0, 1}};
   if (arg.type.scalar_bytes <= 2) {
@@ -76,7 +76,7 @@ Pattern plain_pattern(ElementType type) {
   return {.low = type.is_real() ? real_bits(0.731, type) : 1};
 }
 
-Pattern data_pattern(const Arg& arg, std::uint32_t index, const Bindings& bindings,
+Pattern data_pattern(const BufferArg& arg, std::uint32_t index, const Bindings& bindings,
                      const DataSet& data) {
   using Kind = DataSet::Kind;
   if (arg.fill.kind == Fill::Kind::zeros) return {};
@@ -93,11 +93,11 @@ Pattern data_pattern(const Arg& arg, std::uint32_t index, const Bindings& bindin
   return pattern;
 }
 
-Pattern spike_pattern(const Arg& arg, const Bindings& bindings, bool highest) {
+Pattern spike_pattern(const BufferArg& arg, const Bindings& bindings, bool highest) {
   return part_of(allowed_values(arg, bindings), highest ? 7 : 0, highest ? 8 : 1);
 }
 
-std::string_view file_scalars(const Arg& arg, const DataFiles& files, std::int64_t scalars) {
+std::string_view file_scalars(const BufferArg& arg, const DataFiles& files, std::int64_t scalars) {
   const std::string_view stored = npy_data(files.at(arg.fill.file), arg.fill.file, arg.type);
   const std::int64_t held = std::ssize(stored) / arg.type.scalar_bytes;
   if (held < scalars && (!arg.fill.repeat || held == 0)) {

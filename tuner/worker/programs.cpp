@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "tuner/spec/settings.h"
-#include "tuner/spec/source_facts.h"
+#include "tuner/model/settings.h"
+#include "tuner/model/source_facts.h"
 #include "tuner/worker/signature.h"
 
 namespace ndtune::worker {

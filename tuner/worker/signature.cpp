@@ -7,10 +7,12 @@
 namespace ndtune::worker {
 namespace {
 
+enum class Kind : std::uint8_t { scalar, buffer, local };
+
 struct Parameter {
   std::string name;
   std::string type;
-  Arg::Kind kind = Arg::Kind::scalar;
+  Kind kind = Kind::scalar;
 };
 
 std::vector<Parameter> parameters_of(const cl::Kernel& kernel, cl_uint count) {
@@ -21,9 +23,9 @@ std::vector<Parameter> parameters_of(const cl::Kernel& kernel, cl_uint count) {
                           kernel.getArgInfo<CL_KERNEL_ARG_TYPE_NAME>(i)};
       const auto space = kernel.getArgInfo<CL_KERNEL_ARG_ADDRESS_QUALIFIER>(i);
       if (space == CL_KERNEL_ARG_ADDRESS_LOCAL) {
-        parameter.kind = Arg::Kind::local;
+        parameter.kind = Kind::local;
       } else if (space != CL_KERNEL_ARG_ADDRESS_PRIVATE) {
-        parameter.kind = Arg::Kind::buffer;
+        parameter.kind = Kind::buffer;
       }
       parameters.push_back(std::move(parameter));
     }
@@ -35,25 +37,27 @@ std::vector<Parameter> parameters_of(const cl::Kernel& kernel, cl_uint count) {
 
 /// Signedness may differ, and a pointer may see its buffer as vectors of any width. The name of a
 /// typedef or struct tells nothing.
-bool fits(const Arg& arg, const Parameter& parameter) {
+bool fits(const NamedArg& arg, const Parameter& parameter) {
   const auto type = ElementType::parse(
       trim(std::string_view(parameter.type).substr(0, parameter.type.find('*'))));
   return !type ||
          (type->is_real() == arg.type.is_real() && type->scalar_bytes == arg.type.scalar_bytes &&
-          (arg.kind != Arg::Kind::scalar || type->lanes() == arg.type.lanes()));
+          (parameter.kind != Kind::scalar || type->lanes() == arg.type.lanes()));
 }
 
 std::string misfit(const Arg& arg, const Parameter& parameter) {
   if (parameter.type.starts_with("image") || parameter.type == "sampler_t") {
     return "ndtune cannot supply images or samplers";
   }
-  if (arg.kind != parameter.kind) {
+  if (arg.index() != static_cast<std::size_t>(parameter.kind)) {
     constexpr std::array kFixes{R"(it is a scalar, so give it a "value")",
                                 R"(it is a buffer, so give it a "count")",
                                 R"(it is a __local buffer, so give it a "local" count)"};
     return kFixes[static_cast<std::size_t>(parameter.kind)];
   }
-  return fits(arg, parameter) ? "" : fmt::format(R"(change its "type" from {})", arg.type.name());
+  return fits(named(arg), parameter)
+             ? ""
+             : fmt::format(R"(change its "type" from {})", named(arg).type.name());
 }
 
 }  // namespace
@@ -65,7 +69,7 @@ void check_signature(const cl::Kernel& kernel, const Manifest& manifest, const S
   std::vector<std::string> given;
   std::ranges::transform(parameters, std::back_inserter(declared), &Parameter::name);
   given.reserve(stage.args.size());
-  for (const std::size_t index : stage.args) given.push_back(manifest.args[index].name);
+  for (const std::size_t index : stage.args) given.push_back(name_of(manifest.args[index]));
 
   if (count != given.size()) {
     throw TrialFailure(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/spec/manifest.h"
+#include "tuner/model/manifest.h"
 #include "tuner/worker/context.h"
 
 namespace ndtune::worker {

@@ -10,9 +10,9 @@
 #include <numeric>
 #include <thread>
 
-#include "tuner/protocol/simulator_log.h"
-#include "tuner/spec/groups.h"
-#include "tuner/spec/running_clock.h"
+#include "tuner/base/running_clock.h"
+#include "tuner/executor/protocol/simulator_log.h"
+#include "tuner/model/groups.h"
 #include "tuner/worker/launching.h"
 #include "tuner/worker/patterns.h"
 
@@ -57,8 +57,9 @@ std::map<std::size_t, cl::Buffer> make_buffers(const Context& context, const Ker
                                                const Plan& plan, const DataSet& data) {
   std::map<std::size_t, cl::Buffer> buffers;
   for (std::uint32_t i = 0; i < plan.counts.size(); ++i) {
-    const Arg& arg = package.kernel.manifest.args[i];
-    if (arg.kind != Arg::Kind::buffer) continue;
+    const auto* buffer = std::get_if<BufferArg>(&package.kernel.manifest.args[i]);
+    if (buffer == nullptr) continue;
+    const BufferArg& arg = *buffer;
     const std::int64_t scalars = plan.counts[i] * arg.type.lanes();
     const auto bytes = static_cast<std::size_t>(plan.counts[i] * arg.type.bytes());
     std::string contents =

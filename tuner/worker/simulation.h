@@ -1,9 +1,9 @@
 #pragma once
 
-#include "tuner/protocol/data_set.h"
-#include "tuner/protocol/finding.h"
-#include "tuner/spec/kernel.h"
-#include "tuner/spec/launch.h"
+#include "tuner/executor/protocol/data_set.h"
+#include "tuner/executor/protocol/finding.h"
+#include "tuner/model/kernel.h"
+#include "tuner/model/launch.h"
 
 namespace ndtune::worker {
 

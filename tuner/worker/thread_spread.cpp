@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "tuner/spec/text.h"
+#include "tuner/base/text.h"
 
 namespace ndtune::worker {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <functional>
 
-#include "tuner/spec/scalar.h"
+#include "tuner/model/scalar.h"
 
 namespace ndtune::worker {
 

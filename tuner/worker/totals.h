@@ -3,7 +3,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "tuner/spec/element_type.h"
+#include "tuner/base/element_type.h"
 
 namespace ndtune::worker {
 

@@ -11,7 +11,7 @@
 #include <future>
 #include <thread>
 
-#include "tuner/spec/settings.h"
+#include "tuner/model/settings.h"
 #include "tuner/worker/fixture.h"
 #include "tuner/worker/loader.h"
 #include "tuner/worker/simulation.h"
@@ -37,7 +37,7 @@ class Session {
     } catch (const TrialFailure& failure) {
       return write_verdict(failure.verdict());
     } catch (const cl::Error& error) {
-      if (!toolkit_) return {{"error", describe(error)}};
+      if (!operations_) return {{"error", describe(error)}};
       if (error.err() == CL_OUT_OF_HOST_MEMORY) return {{"accident", describe(error)}};
       // After a fault the context is undefined.
       const bool too_big =
@@ -75,8 +75,8 @@ class Session {
       verdict = establish(request);
     } else if (op == "warm_up") {
       warm_up();
-    } else if (op == "sharpen") {
-      fixture_for(request).sharpen();
+    } else if (op == "poison_outputs") {
+      fixture_for(request).poison_outputs();
     } else if (op == "repeat") {
       verdict = fixture_for(request).repeat();
     } else {
@@ -102,7 +102,7 @@ class Session {
     require_version(*context_);
     if (const int width = common_width(package_->kernel.manifest); width != width_) {
       coming_ = {};
-      toolkit_.reset();
+      operations_.reset();
       width_ = width;
     }
     programs_ = std::make_unique<Programs>(*compiler_, package_->kernel);
@@ -121,7 +121,7 @@ class Session {
   Verdict establish(const Field& request) {
     if (!fixture_ || !fixture_->is_for(size_in(request), config_in(request))) {
       fixture_.reset();
-      fixture_ = std::make_unique<Fixture>(toolkit(), *programs_, *package_, size_in(request),
+      fixture_ = std::make_unique<Fixture>(operations(), *programs_, *package_, size_in(request),
                                            config_in(request));
     }
     return fixture_for(request).load(read_data_set(request["data_set"].json()));
@@ -137,21 +137,21 @@ class Session {
                                         .optimised = request.flag("optimised")});
   }
 
-  [[nodiscard]] std::unique_ptr<Toolkit> make_toolkit() const {
-    return std::make_unique<Toolkit>(*context_, *compiler_, width_);
+  [[nodiscard]] std::unique_ptr<BufferOperations> make_operations() const {
+    return std::make_unique<BufferOperations>(*context_, *compiler_, width_);
   }
 
-  Toolkit& toolkit() {
-    if (!toolkit_) toolkit_ = coming_.valid() ? coming_.get() : make_toolkit();
-    return *toolkit_;
+  BufferOperations& operations() {
+    if (!operations_) operations_ = coming_.valid() ? coming_.get() : make_operations();
+    return *operations_;
   }
 
   /// A GPU's driver can do part of that build beside the next one.
   void warm_up() {
     if (context_->device.is_cpu()) {
-      toolkit().warm_up();
-    } else if (!toolkit_ && !coming_.valid()) {
-      coming_ = std::async(std::launch::async, &Session::make_toolkit, this);
+      operations().warm_up();
+    } else if (!operations_ && !coming_.valid()) {
+      coming_ = std::async(std::launch::async, &Session::make_operations, this);
     }
   }
 
@@ -187,9 +187,9 @@ class Session {
   std::string loader_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<Compiler> compiler_;
-  int width_ = 0;  ///< that the toolkit is for
-  std::future<std::unique_ptr<Toolkit>> coming_;
-  std::unique_ptr<Toolkit> toolkit_;
+  int width_ = 0;  ///< that the operations is for
+  std::future<std::unique_ptr<BufferOperations>> coming_;
+  std::unique_ptr<BufferOperations> operations_;
   std::unique_ptr<KernelPackage> package_;
   std::unique_ptr<Programs> programs_;
   std::unique_ptr<Fixture> fixture_;

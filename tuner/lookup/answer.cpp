@@ -1,0 +1,306 @@
+#include "tuner/lookup/answer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/base/error.h"
+#include "tuner/lookup/carry_over.h"
+#include "tuner/model/settings.h"
+
+namespace ndtune {
+namespace {
+
+class HeldResults final : public ResultSource {
+ public:
+  explicit HeldResults(std::size_t count) : results(count) {}
+  [[nodiscard]] std::shared_ptr<const Result> at(
+      std::size_t number, std::span<const std::int64_t> /*size*/) const override {
+    return results[number];
+  }
+
+  std::vector<std::shared_ptr<const Result>> results;
+};
+
+/// Of two results for one size, the first counts.
+SizeIndex index_of(const Manifest& manifest, std::vector<Result>& results) {
+  std::ranges::stable_sort(results, {}, &Result::size);
+  results.erase(std::ranges::unique(results, {}, &Result::size).begin(), results.end());
+  std::vector<std::int64_t> values;
+  for (const Result& result : results) std::ranges::copy(result.size, std::back_inserter(values));
+  return {manifest.size_variables.size(), values};
+}
+
+bool has_variants(const Result& result, std::string_view code_hash) {
+  return !code_hash.empty() && result.rewritten.code_hash == code_hash &&
+         result.verdict == Result::Verdict::verified;
+}
+
+Json write_launches(const Manifest& manifest, const Plan& plan) {
+  Json launches = Json::array();
+  for (std::size_t i = 0; i < plan.launches.size(); ++i) {
+    const Launch& launch = plan.launches[i];
+    Json& json = launches.emplace_back();
+    json["entry"] = manifest.stages[i].entry;
+    json["global"] = write_extent(launch.global, launch.dimensions);
+    json["local"] = launch.local ? write_extent(*launch.local, launch.dimensions) : Json();
+    if (plan.launches.size() == 1) break;
+    for (const std::size_t arg : manifest.stages[i].args)
+      json["args"].push_back(name_of(manifest.args[arg]));
+  }
+  return launches;
+}
+
+Json write_value(const ScalarArg& arg, const Bindings& bindings) {
+  Json components;
+  for (const Number& number : arg.value) {
+    components.push_back(match(
+        number, [&](const Expression& value) { return Json(value.evaluate(bindings).value_or(0)); },
+        [](double value) { return Json(value); }, [](std::uint64_t value) { return Json(value); }));
+  }
+  return components.size() == 1 ? components[0] : components;
+}
+
+/// Adds what the caller cannot know from the size alone.
+void write_arguments(const Manifest& manifest, const Plan& plan, Json& json) {
+  Json counts = Json::object();
+  Json values = Json::object();
+  for (std::size_t i = 0; i < manifest.args.size(); ++i) {
+    if (!manifest.follows_settings(manifest.args[i])) continue;
+    match(
+        manifest.args[i],
+        [&](const ScalarArg& arg) { values[arg.name] = write_value(arg, plan.bindings); },
+        [&](const BufferArg& arg) { counts[arg.name] = plan.counts[i]; },
+        [&](const LocalArg& arg) { counts[arg.name] = plan.counts[i]; });
+  }
+  json["counts"] = std::move(counts);
+  if (!values.empty()) json["values"] = std::move(values);
+}
+
+}  // namespace
+
+const char* match_name(Answer::Match match) {
+  constexpr std::array kNames{"exact", "nearest", "default"};
+  return kNames[static_cast<std::size_t>(match)];
+}
+
+ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
+                         std::vector<Result> results)
+    : kernel_(std::move(kernel)),
+      device_(std::move(device)),
+      sizes_(index_of(kernel_->manifest, results)) {
+  auto held = std::make_unique<HeldResults>(results.size());
+  for (Result& result : results) {
+    suspects_.add(result);
+    const std::size_t number = sizes_.find(result.size).value_or(0);
+    held->results[number] = std::make_shared<Result>(std::move(result));
+  }
+  source_ = std::move(held);
+}
+
+ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device, SizeIndex sizes,
+                         Suspects suspects, std::unique_ptr<const ResultSource> source)
+    : kernel_(std::move(kernel)),
+      device_(std::move(device)),
+      sizes_(std::move(sizes)),
+      suspects_(std::move(suspects)),
+      source_(std::move(source)) {}
+
+std::shared_ptr<const Result> ResultTable::find(const Size& size) const {
+  const auto number = sizes_.find(size);
+  return number ? at(*number) : nullptr;
+}
+
+std::vector<Result> ResultTable::results() const {
+  std::vector<Result> all;
+  all.reserve(count());
+  for (std::size_t number = 0; number < count(); ++number) all.push_back(*at(number));
+  std::ranges::sort(all, {}, &Result::size);
+  return all;
+}
+
+std::optional<Answer> ResultTable::offer(const Size& size, const Shared& result,
+                                         const Finalist& finalist) const {
+  auto plan = plan_launch(kernel_->manifest, device_.limits, size, finalist.config,
+                          finalist.own_local_bytes);
+  if (!plan) return std::nullopt;
+  const bool exact = size == result->size;
+  return Answer{.match = exact ? Answer::Match::exact : Answer::Match::nearest,
+                .size = size,
+                .config = finalist.config,
+                .plan = std::move(*plan),
+                .result = result,
+                .finalist = &finalist,
+                .verified = exact && result->verdict == Result::Verdict::verified,
+                .stale = result->driver != device_.driver};
+}
+
+std::optional<Answer> ResultTable::carry_over(const Size& size, const Shared& result,
+                                              std::string_view code_hash) const {
+  const Manifest& manifest = kernel_->manifest;
+  // Another value of a macro makes another program, of which nothing is known.
+  for (std::size_t i = 0; i < size.size(); ++i) {
+    if (manifest.is_macro(i) && size[i] != result->size[i]) return std::nullopt;
+  }
+  const auto first_of = [&](const std::vector<Finalist>& finalists) -> std::optional<Answer> {
+    for (const Finalist& finalist : finalists) {
+      if (!finalist.portable || suspects_.includes(finalist.config) ||
+          !is_proven(manifest, *result, finalist))
+        continue;
+      if (auto found = offer(size, result, finalist);
+          found && carries_over(manifest, device_, *found))
+        return found;
+    }
+    return std::nullopt;
+  };
+  std::optional<Answer> own = first_of(result->finalists);
+  // A variant that was no faster still gives a well-shaped group to a size that has none.
+  const bool well_shaped = own && own->plan.launches.front().local;
+  if (!has_variants(*result, code_hash) || (well_shaped && !result->rewritten.wins)) return own;
+  std::optional<Answer> variant = first_of(result->rewritten.finalists);
+  const bool serves =
+      variant && (result->rewritten.wins || !own ||
+                  guarded_ends(kernel_->manifest, size, variant->config) != Extent{});
+  return serves ? variant : own;
+}
+
+std::optional<Answer> ResultTable::nearest(const Size& size, std::string_view code_hash) const {
+  std::optional<Answer> found;
+  std::size_t asked = 0;
+  sizes_.walk_from(size, [&](std::size_t number) {
+    found = carry_over(size, at(number), code_hash);
+    return !found && ++asked < kMostNeighbours;
+  });
+  return found;
+}
+
+/// Throws if no neighbour has a finalist, and one says that the kernel is broken.
+ResultTable::Shared ResultTable::nearest_with_finalists(const Size& size) const {
+  std::vector<Shared> asked;
+  sizes_.walk_from(size, [&](std::size_t number) {
+    return asked.emplace_back(at(number))->finalists.empty() && asked.size() < kMostNeighbours;
+  });
+  if (!asked.empty() && !asked.back()->finalists.empty()) return asked.back();
+  for (const Shared& result : asked) refuse_if_broken(*result);
+  return nullptr;
+}
+
+bool ResultTable::serves_exactly(const Result& result, const Finalist& finalist) const {
+  return result.timed && is_proven(kernel_->manifest, result, finalist) &&
+         (finalist.strict || !suspects_.includes(finalist.config));
+}
+
+bool ResultTable::needs_check(const Result& result) const {
+  if (result.checks < Result::kChecks && result.verdict != Result::Verdict::verified) return true;
+  return result.timed && !result.finalists.empty() &&
+         !serves_exactly(result, result.finalists.front());
+}
+
+void ResultTable::refuse_if_broken(const Result& result) const {
+  if (result.verdict != Result::Verdict::broken || result.driver != device_.driver) return;
+  fail(Fault::unusable, "{} has no launch that is known to work on {}: at {}, {}",
+       kernel_->manifest.name, device_.id, format_size(result.size, kernel_->manifest),
+       result.warning);
+}
+
+Answer ResultTable::answer(const Size& size, std::string_view code_hash) const {
+  if (const Shared exact = find(size)) {
+    refuse_if_broken(*exact);
+    const auto first_of = [&](const std::vector<Finalist>& finalists) {
+      return !finalists.empty() && serves_exactly(*exact, finalists.front())
+                 ? offer(size, exact, finalists.front())
+                 : std::nullopt;
+    };
+    if (has_variants(*exact, code_hash) && exact->rewritten.wins) {
+      if (auto found = first_of(exact->rewritten.finalists)) return std::move(*found);
+    }
+    if (auto found = first_of(exact->finalists)) return std::move(*found);
+  }
+  if (auto found = nearest(size, code_hash)) return std::move(*found);
+  return default_answer(size);
+}
+
+Config ResultTable::default_for(const Size& size, const Result* neighbour) const {
+  const Manifest& manifest = kernel_->manifest;
+  const auto found = neighbour != nullptr ? neighbour->reference : std::nullopt;
+  const bool has_failed = !suspects_.default_warning.empty();
+  const Config& original = found ? *found : manifest.reference;
+
+  // Where the default has failed, the usual cause is a kernel that is less guarded than its
+  // manifest says, so nothing is padded.
+  std::optional<Manifest> unpadded;
+  if (has_failed) {
+    for (Stage& stage : unpadded.emplace(manifest).stages) stage.guarded = false;
+  }
+  std::string why;
+  auto config = found || has_failed ? adapt_config(unpadded ? *unpadded : manifest, device_.limits,
+                                                   size, original, &why)
+                                    : require_default(manifest, device_, size);
+  if (config &&
+      (departs_from_its_group(manifest, device_.limits, original, *config) ||
+       (found && config != found && (neighbour->one_group || suspects_.includes(*config))))) {
+    why = "the group that it was written for does not suit it";
+    config.reset();
+  }
+  if (config && (!suspects_.default_fails_at.contains(size) || find(size))) return *config;
+  fail(Fault::unusable, "{} has no launch that is known to work at this size: {}", manifest.name,
+       has_failed ? suspects_.default_warning : why + "; tune this size");
+}
+
+Answer ResultTable::default_answer(const Size& size) const {
+  const Shared neighbour = nearest_with_finalists(size);
+  Answer answer;
+  answer.size = size;
+  answer.config = default_for(size, neighbour.get());
+  answer.plan =
+      plan_launch(kernel_->manifest, device_.limits, size, answer.config).value_or(Plan{});
+  answer.warning = suspects_.default_warning;
+  if (neighbour != nullptr && !neighbour->timed) answer.warning = neighbour->warning;
+  if (neighbour != nullptr && needs_check(*neighbour))
+    answer.warning = "its stored result is not served until it has been tuned again";
+  return answer;
+}
+
+std::string ResultTable::why_unrewritten(const Answer& answer) const {
+  const Rewriting& rewriting = kernel_->rewriting;
+  if (!rewriting.refusal.empty()) return rewriting.refusal;
+  if (answer.result == nullptr || !has_variants(*answer.result, rewriting.hash))
+    return "no variant has been verified";
+  const Rewritten& rewritten = answer.result->rewritten;
+  return rewritten.wins ? "no variant is proven at other sizes" : rewritten.problem;
+}
+
+Json ResultTable::write_answer(const Answer& answer) const {
+  const Manifest& manifest = kernel_->manifest;
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(16);  // growing would copy every member
+  json["kernel"] = manifest.name;
+  json["device"] = device_.id;
+  json["size"] = write_size(answer.size, manifest);
+  json["match"] = match_name(answer.match);
+  json["verified"] = answer.verified;
+  json["stale"] = answer.stale;
+  Json config = write_config(answer.config, manifest);
+  json["params"] = std::move(config["params"]);
+  json["options"] = build_options(answer.config, manifest, answer.size);
+  json["launches"] = write_launches(manifest, answer.plan);
+  write_arguments(manifest, answer.plan, json);
+  json["source_hash"] = kernel_->source_hash;
+  json["measured"] = nullptr;
+  if (const Shared& result = answer.result) {
+    json["measured"] = {{"size", write_size(result->size, manifest)},
+                        {"time_us", answer.finalist->time_us},
+                        {"default_time_us", answer.default_time_us()},
+                        {"at", format_timestamp(result->at)}};
+    if (result->pinned) json["pinned"] = true;
+    if (!result->warning.empty()) json["warning"] = result->warning;
+  } else if (!answer.warning.empty()) {
+    json["warning"] = answer.warning;
+  }
+  if (answer.config.rewrite) {
+    json["rewrite"] = std::move(config["rewrite"]);
+    json["code"] = kernel_->rewriting.code;
+  }
+  return json;
+}
+
+}  // namespace ndtune

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tuner/lookup/size_index.h"
+#include "tuner/model/default_launch.h"
+#include "tuner/model/kernel.h"
+#include "tuner/model/result.h"
+#include "tuner/model/suspects.h"
+
+namespace ndtune {
+
+/// The launch for one size.
+struct Answer {
+  enum class Match : std::uint8_t { exact, nearest, fallback };
+
+  Match match = Match::fallback;
+  Size size;
+  Config config;
+  Plan plan;
+  std::shared_ptr<const Result> result = {};  ///< null for the default
+  const Finalist* finalist = nullptr;
+  bool verified = false;
+  bool stale = false;
+  std::string warning = {};  ///< for the default; others have their result's
+
+  /// From the same final as the finalist's time. Not for the default.
+  [[nodiscard]] double default_time_us() const {
+    return config.rewrite ? result->rewritten.default_time_us : result->default_time_us;
+  }
+};
+
+/// Where a table's results are kept. Thread-safe.
+class ResultSource {
+ public:
+  ResultSource() = default;
+  ResultSource(const ResultSource&) = delete;
+  ResultSource& operator=(const ResultSource&) = delete;
+  virtual ~ResultSource() = default;
+
+  /// That of a size, which has this number in the table's index.
+  [[nodiscard]] virtual std::shared_ptr<const Result> at(
+      std::size_t number, std::span<const std::int64_t> size) const = 0;
+};
+
+/// The results of one kernel version on one device model. Immutable, so safe to share.
+class ResultTable {
+ public:
+  /// How many tuned sizes are asked for a configuration that is legal at another.
+  static constexpr std::size_t kMostNeighbours = 64;
+
+  ResultTable(std::shared_ptr<const Kernel> kernel, Device device, std::vector<Result> results);
+  ResultTable(std::shared_ptr<const Kernel> kernel, Device device, SizeIndex sizes,
+              Suspects suspects, std::unique_ptr<const ResultSource> source);
+
+  /// The winner at this size, else the legal portable configuration from the nearest size, else
+  /// the default. Throws InputError if there is no legal launch or the default is known to fail.
+  /// Variants that were verified with the rewritten source of `code_hash` count too.
+  [[nodiscard]] Answer answer(const Size& size, std::string_view code_hash = {}) const;
+  [[nodiscard]] Answer default_answer(const Size& size) const;
+  /// The body of `GET /tune`.
+  [[nodiscard]] Json write_answer(const Answer& answer) const;
+
+  /// Why an answer that could have been a variant is none.
+  [[nodiscard]] std::string why_unrewritten(const Answer& answer) const;
+
+  [[nodiscard]] std::shared_ptr<const Result> find(const Size& size) const;
+  /// Whether a result is held back, or may be an accident's, until it has been checked again.
+  [[nodiscard]] bool needs_check(const Result& result) const;
+  [[nodiscard]] const Suspects& suspects() const { return suspects_; }
+  [[nodiscard]] std::size_t count() const { return sizes_.count(); }
+  [[nodiscard]] const Kernel& kernel() const { return *kernel_; }
+  [[nodiscard]] const Device& device() const { return device_; }
+  /// A copy of them all, sorted by size.
+  [[nodiscard]] std::vector<Result> results() const;
+
+ private:
+  using Shared = std::shared_ptr<const Result>;
+
+  [[nodiscard]] Shared at(std::size_t number) const {
+    return source_->at(number, sizes_.at(number));
+  }
+  [[nodiscard]] std::optional<Answer> offer(const Size& size, const Shared& result,
+                                            const Finalist& finalist) const;
+  [[nodiscard]] std::optional<Answer> nearest(const Size& size, std::string_view code_hash) const;
+  [[nodiscard]] std::optional<Answer> carry_over(const Size& size, const Shared& result,
+                                                 std::string_view code_hash) const;
+  [[nodiscard]] bool serves_exactly(const Result& result, const Finalist& finalist) const;
+  [[nodiscard]] Shared nearest_with_finalists(const Size& size) const;
+  [[nodiscard]] Config default_for(const Size& size, const Result* neighbour) const;
+  void refuse_if_broken(const Result& result) const;
+
+  std::shared_ptr<const Kernel> kernel_;
+  Device device_;
+  SizeIndex sizes_;
+  Suspects suspects_;
+  std::unique_ptr<const ResultSource> source_;
+};
+
+const char* match_name(Answer::Match match);
+
+}  // namespace ndtune

@@ -1,0 +1,50 @@
+#include "tuner/model/guesses.h"
+
+#include <algorithm>
+
+namespace ndtune {
+namespace {
+
+/// A scalar's value, or a buffer's count.
+const Json& amount_of(const Field& arg) {
+  return arg[arg.find("value") ? "value" : arg.find("local") ? "local" : "count"].json();
+}
+
+/// Stored manifests from 0.2.1 list their guesses only in words.
+Json guesses_in_description(const Field& root) {
+  const std::string description = root.text_or("description", "");
+  Json guessed = Json::object();
+  if (!description.starts_with("Guessed by ndtune init:") || !root.find("global")) return guessed;
+  guessed["global"] = root["global"].json();
+  for (const Field& arg : root["args"].items()) {
+    const std::string& name = arg["name"].text();
+    if (description.find("; " + name + " is 1") != std::string::npos) guessed[name] = 1;
+    if (description.find("; " + name + " has a") != std::string::npos)
+      guessed[name] = amount_of(arg);
+  }
+  return guessed;
+}
+
+}  // namespace
+
+Guesses read_guesses(const Field& root, const Manifest& manifest) {
+  const Json described = guesses_in_description(root);
+  const Field guessed = root.find("guessed").value_or(Field(described, ""));
+  const std::vector<Field> args = root["args"].items();
+  Guesses guesses;
+  for (const auto& [name, value] : guessed.members()) {
+    if (const auto global = root.find("global"); name == "global") {
+      guesses.global = global && global->json() == value.json();
+      continue;
+    }
+    // An argument that was renamed or removed has been looked at.
+    const auto arg = std::ranges::find(manifest.args, name, name_of);
+    if (arg == manifest.args.end() ||
+        amount_of(args[static_cast<std::size_t>(arg - manifest.args.begin())]) != value.json())
+      continue;
+    (std::holds_alternative<ScalarArg>(*arg) ? guesses.scalar : guesses.count) = true;
+  }
+  return guesses;
+}
+
+}  // namespace ndtune

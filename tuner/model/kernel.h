@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "tuner/model/manifest.h"
+#include "tuner/model/rewriter.h"
+#include "tuner/model/source.h"
+
+namespace ndtune {
+
+inline constexpr std::size_t kLargestData = std::size_t{280} << 20;
+
+/// One version of a kernel: all that lookups need.
+struct Kernel {
+  Manifest manifest;
+  Json document;             ///< the manifest as written, less `source`, `code` and `files`
+  std::string source_name;   ///< what build logs call the source
+  std::string source;        ///< self-contained; empty if it was withheld
+  std::string source_hash;   ///< `program_hash` of the source and the manifest's options
+  std::string version;       ///< a hash of everything that can change a result
+  Rewriting rewriting = {};  ///< of the source; all empty if that was withheld
+};
+
+/// The `.npy` files that a manifest names.
+using DataFiles = std::map<std::string, std::string>;
+
+/// All that tuning needs.
+struct KernelPackage {
+  Kernel kernel;
+  DataFiles data;
+};
+
+/// Reads a manifest with the files that it names, from its own `files` or else from `beside`,
+/// which is empty where only inline content is accepted. Throws InputError.
+KernelPackage read_package(const Field& root, const FileReader& beside = {});
+/// Reads a manifest file. `on_read` hears of each file before it is looked for.
+KernelPackage load_package(const std::filesystem::path& manifest_file,
+                           const std::function<void(const std::filesystem::path&)>& on_read = {});
+
+/// A manifest with all content inline, which `read_package` reads as the same version.
+Json inline_manifest(const Kernel& kernel, const DataFiles& data);
+
+/// The stored form of a kernel. Reading does not check the version again.
+Json write_kernel(const Kernel& kernel, bool with_source);
+Kernel read_kernel(const Field& field);
+
+}  // namespace ndtune

@@ -1,0 +1,35 @@
+#pragma once
+
+// The written forms of sizes and configurations. Readers throw InputError.
+
+#include <string>
+#include <string_view>
+
+#include "tuner/model/manifest.h"
+
+namespace ndtune {
+
+/// `nx:256,ny:64` in any order, or a bare number for one variable. Empty means the first size.
+Size parse_size(std::string_view text, const Manifest& manifest);
+std::string format_size(const Size& size, const Manifest& manifest);
+
+Size read_size(const Field& field, const Manifest& manifest);
+Json write_size(const Size& size, const Manifest& manifest);
+
+Extent read_extent(const Field& field, std::size_t dimensions, std::int64_t most = INT64_MAX);
+Json write_extent(const Extent& extent, std::size_t dimensions);
+
+/// `{"params": {...}, "local": [...]}`, perhaps with `rewrite`. Params that are left out take their
+/// defaults.
+Config read_config(const Field& field, const Manifest& manifest);
+Json write_config(const Config& config, const Manifest& manifest);
+
+/// For people: `WPI=8 local=256x2`.
+std::string describe_config(const Json& config);
+
+/// The options with which a configuration's program is built. Configurations that differ only in
+/// local size or in params that the source never uses share them, as do all sizes, unless a
+/// rewritten source has `guarded_ends`.
+std::string build_options(const Config& config, const Manifest& manifest, const Size& size);
+
+}  // namespace ndtune

@@ -1,0 +1,25 @@
+#pragma once
+
+// What a run's trials and times, taken together, say against its result. Each is empty if there is
+// nothing to say.
+
+#include <string>
+
+#include "tuner/pipeline/tuning_state.h"
+
+namespace ndtune {
+
+/// If nothing agrees with the reference, the likeliest one to be wrong is the reference. Other
+/// groups do not count against one whose own group is evident.
+std::string doubt_reference(const TuningState& state, bool group_is_evident);
+
+/// Other local sizes agree with the reference, which says nothing of a fault in its params.
+std::string doubt_params(const TuningState& state);
+
+/// Why the times of a race cannot rank its contenders, who come in the order of its ranking.
+std::string doubt_times(const std::vector<const Contender*>& ranked, const Config& reference);
+
+/// The configurations that gave a wrong output or crashed, as `Suspects` takes them.
+std::vector<Config> seen_wrong(const TuningState& state);
+
+}  // namespace ndtune
