@@ -34,18 +34,16 @@ DeviceCheck::DeviceCheck() : session_({.state = folder_.path}, /*runs_jobs=*/tru
 }
 
 std::string DeviceCheck::problem_with(const std::string& device) {
-  Json jobs = Json::array();
-  jobs.push_back(start_job(session_, {{"kernel", "doctor"}, {"device", device}, {"budget", "1s"}}));
-  follow(session_, jobs);
-  const Json& run = jobs[0].at("runs").at(0);
-  if (jobs[0].at("state") != "done") {
-    const Json& failures = run.at("failures");
-    const std::string message = jobs[0].at("message");
-    const std::string detail = failures.empty() ? "" : failures[0].value("detail", "");
-    return message.find(detail) != std::string::npos ? message : message + ": " + detail;
+  const JobDocument job =
+      run_to_end(session_, {.kernel = "doctor", .device = device, .budget = "1s"});
+  const RunDocument& run = job.runs.at(0);
+  if (job.state != Job::State::done) {
+    const std::string detail =
+        run.failures && !run.failures->empty() ? run.failures->front().detail : "";
+    return job.message.find(detail) != std::string::npos ? job.message
+                                                         : job.message + ": " + detail;
   }
-  const Json& answer = run.at("answer");
-  const std::string warning = answer.is_null() ? "" : answer.value("warning", "");
+  const std::string warning = run.answer ? run.answer->warning : "";
   // Other warnings are about this moment and not about the device.
   const auto says = [&](const char* word) { return warning.find(word) != std::string::npos; };
   return says("timer") && !says("noise") ? warning : "";

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "tuner/model/settings.h"
-
 namespace ndtune {
 namespace {
 
@@ -14,15 +12,24 @@ std::size_t width_of(const std::string& text) {
       std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; }));
 }
 
-std::string show_members(const Json& object, std::string_view between, std::string_view separator) {
+std::string show_members(const NamedValues& values, std::string_view between,
+                         std::string_view separator) {
   std::vector<std::string> parts;
-  for (const auto& member : object.items())
-    parts.push_back(fmt::format("{}{}{}", member.key(), between, member.value().dump()));
+  for (const auto& [name, value] : values)
+    parts.push_back(fmt::format("{}{}{}", name, between, value));
   return fmt::format("{}", fmt::join(parts, separator));
 }
 
-std::string show_extent(const Json& extent) {
-  return extent.is_null() ? "the driver's" : fmt::format("{}", fmt::join(extent.get<Size>(), "x"));
+std::string show_scalars(const AnswerDocument& answer) {
+  std::vector<std::string> parts;
+  parts.reserve(answer.values.size());
+  for (const auto& [name, value] : answer.values)
+    parts.push_back(name + "=" + write_scalar_value(value).dump());
+  return fmt::format("{}", fmt::join(parts, " "));
+}
+
+std::string show_extent(const std::optional<Size>& extent) {
+  return extent ? fmt::format("{}", fmt::join(*extent, "x")) : "the driver's";
 }
 
 }  // namespace
@@ -54,54 +61,45 @@ std::string show_time(double microseconds) {
                                 : fmt::format("{:.3g} s", microseconds / 1e6);
 }
 
-std::string show_size(const Json& size) { return show_members(size, ":", ","); }
+std::string show_size(const NamedValues& size) { return show_members(size, ":", ","); }
 
-std::string show_outcomes(const Json& counts) {
+std::string show_outcomes(const OutcomeCounts& counts) {
   std::vector<std::string> parts;
-  for (const auto& count : counts.items()) {
-    if (count.value() != 0) parts.push_back(count.value().dump() + " " + count.key());
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] != 0) parts.push_back(fmt::format("{} {}", counts[i], kOutcomeNames[i]));
   }
   return parts.empty() ? "no trials" : fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string show_settings(const Json& answer) {
-  Json config = {{"params", answer.at("params")},
-                 {"local", answer.at("launches").at(0).at("local")}};
-  if (answer.contains("rewrite")) config["rewrite"] = answer.at("rewrite");
-  return describe_config(config);
+std::string show_settings(const AnswerDocument& answer) {
+  return describe_named_config({answer.params, answer.launches.front().local, answer.rewrite});
 }
 
-void print_answer(const Json& answer) {
-  const auto text = [&](const char* key) { return answer.at(key).get<std::string>(); };
+void print_answer(const AnswerDocument& answer) {
   std::vector<Row> rows{
-      {"kernel", text("kernel")},
-      {"device", text("device")},
-      {"size", show_size(answer.at("size"))},
-      {"match", text("match") +
-                    (answer.at("verified") == true ? ", verified" : ", not verified at this size") +
-                    (answer.at("stale") == true ? ", from another driver" : "") +
-                    (answer.contains("pinned") ? ", pinned" : "")},
-      {"options", text("options")}};
-  for (const Json& launch : answer.at("launches")) {
+      {"kernel", answer.kernel},
+      {"device", answer.device},
+      {"size", show_size(answer.size)},
+      {"match",
+       fmt::format("{}, {}{}{}", match_name(answer.match),
+                   answer.verified ? "verified" : "not verified at this size",
+                   answer.stale ? ", from another driver" : "", answer.pinned ? ", pinned" : "")},
+      {"options", answer.options}};
+  for (const AnswerDocument::Stage& launch : answer.launches) {
+    rows.push_back({"launch", fmt::format("{}: global {}, local {}", launch.entry,
+                                          show_extent(launch.global), show_extent(launch.local))});
+  }
+  if (!answer.counts.empty()) rows.push_back({"counts", show_members(answer.counts, "=", " ")});
+  if (!answer.values.empty()) rows.push_back({"values", show_scalars(answer)});
+  if (const auto& measured = answer.measured) {
     rows.push_back(
-        {"launch", fmt::format("{}: global {}, local {}", launch.at("entry").get<std::string>(),
-                               show_extent(launch.at("global")), show_extent(launch.at("local")))});
+        {"measured", fmt::format("{} against the default's {}, at {}, on {}",
+                                 show_time(measured->time_us), show_time(measured->default_time_us),
+                                 show_size(measured->size), format_timestamp(measured->at))});
   }
-  for (const char* key : {"counts", "values"}) {
-    if (answer.contains(key) && !answer.at(key).empty())
-      rows.push_back({key, show_members(answer.at(key), "=", " ")});
-  }
-  if (const Json& measured = answer.at("measured"); !measured.is_null()) {
-    rows.push_back(
-        {"measured",
-         fmt::format("{} against the default's {}, at {}, on {}", show_time(measured.at("time_us")),
-                     show_time(measured.at("default_time_us")), show_size(measured.at("size")),
-                     measured.at("at").get<std::string>())});
-  }
-  for (const char* key : {"warning", "unrewritten"}) {
-    if (answer.contains(key)) rows.push_back({key, text(key)});
-  }
-  if (answer.contains("code")) rows.push_back({"code", "rewritten; --json prints it"});
+  if (!answer.warning.empty()) rows.push_back({"warning", answer.warning});
+  if (answer.unrewritten) rows.push_back({"unrewritten", *answer.unrewritten});
+  if (answer.code) rows.push_back({"code", "rewritten; --json prints it"});
   print_table(rows);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tuner/base/json.h"
+#include "tuner/lookup/documents.h"
 
 namespace ndtune {
 
@@ -22,11 +23,11 @@ std::string printable(std::string text);
 /// 4.10 us, 12.3 ms
 std::string show_time(double microseconds);
 /// nx:256,ny:64
-std::string show_size(const Json& size);
+std::string show_size(const NamedValues& size);
 /// 41 ok, 2 wrong
-std::string show_outcomes(const Json& counts);
+std::string show_outcomes(const OutcomeCounts& counts);
 /// An answer's params and the local size of its first launch.
-std::string show_settings(const Json& answer);
-void print_answer(const Json& answer);
+std::string show_settings(const AnswerDocument& answer);
+void print_answer(const AnswerDocument& answer);
 
 }  // namespace ndtune

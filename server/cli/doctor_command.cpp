@@ -13,6 +13,7 @@
 #include "server/cli/device_check.h"
 #include "server/cli/display.h"
 #include "server/cli/signals.h"
+#include "server/http/documents.h"
 #include "server/store/inspection.h"
 #include "server/store/state_folder.h"
 #include "tuner/base/error.h"
@@ -25,10 +26,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
+struct DoctorArguments {
+  std::string state;
+  bool json = false;
+};
+
+/// A daemon that is well answers at once and briefly.
+constexpr Seconds kHealthPatience{5};
+constexpr std::size_t kLargestHealthReply = std::size_t{1} << 20;
+
+struct Finding {
+  std::string subject;
+  bool ok = false;
+  std::string detail;
+};
+
 class Findings {
  public:
   void add(const char* subject, bool good, const std::string& text) {
-    list.push_back({{"subject", subject}, {"ok", good}, {"detail", text}});
+    list.push_back({subject, good, text});
   }
 
   /// `look` describes what is well, and throws otherwise.
@@ -43,7 +59,7 @@ class Findings {
     }
   }
 
-  Json list = Json::array();
+  std::vector<Finding> list;
 };
 
 void examine_devices(const std::vector<Instance>& instances, Findings& findings) {
@@ -142,17 +158,15 @@ void examine_state(const fs::path& state, Findings& findings) {
   findings.check("daemon", [&]() -> std::string {
     const auto address = find_daemon(state);
     if (!address) return "none is running on this state";
-    const Json health =
-        Json::parse(Connection(*address, Seconds(5), 1 << 20).send({"GET", "/healthz"}).body);
-    if (health.contains("trouble"))
-      fail("{}: {}", address->url, health.at("trouble").get<std::string>());
-    return fmt::format("version {} at {}", health.at("version").get<std::string>(), address->url);
+    const Json reply = Json::parse(
+        Connection(*address, kHealthPatience, kLargestHealthReply).send({"GET", "/healthz"}).body);
+    const HealthDocument health = read_health_document(reply_field(reply));
+    if (!health.trouble.empty()) fail("{}: {}", address->url, health.trouble);
+    return fmt::format("version {} at {}", health.version, address->url);
   });
 }
 
-}  // namespace
-
-void doctor_command(const Arguments& arguments) {
+void doctor_command(const DoctorArguments& arguments) {
   hold_stop_signals();
   spdlog::set_level(spdlog::level::off);  // the findings say it all
   Findings findings;
@@ -162,14 +176,25 @@ void doctor_command(const Arguments& arguments) {
   examine_state(arguments.state, findings);
 
   std::vector<Row> rows;
-  for (const Json& finding : findings.list)
-    rows.push_back(
-        {finding.at("ok") == true ? "ok" : "PROBLEM", finding.at("subject"), finding.at("detail")});
-  arguments.json ? print_json(findings.list) : print_table(rows);
-  if (const auto problems =
-          std::ranges::count(rows, "PROBLEM", [](const Row& row) { return row[0]; }))
+  Json list = Json::array();
+  for (const Finding& finding : findings.list) {
+    rows.push_back({finding.ok ? "ok" : "PROBLEM", finding.subject, finding.detail});
+    list.push_back({{"subject", finding.subject}, {"ok", finding.ok}, {"detail", finding.detail}});
+  }
+  arguments.json ? print_json(list) : print_table(rows);
+  if (const auto problems = std::ranges::count(findings.list, false, &Finding::ok); problems > 0)
     fail(Fault::unusable, "{} found",
          problems == 1 ? "1 problem was" : fmt::format("{} problems were", problems));
+}
+
+}  // namespace
+
+void declare_doctor(CommandLine& line) {
+  Command command =
+      line.add("doctor", "Look for what keeps ndtune from tuning or serving on this host");
+  auto& arguments = command.runs(doctor_command);
+  command.add_state(arguments.state);
+  command.add_json(arguments.json);
 }
 
 }  // namespace ndtune

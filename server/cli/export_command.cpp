@@ -1,14 +1,25 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "server/cli/commands.h"
 #include "server/cli/display.h"
 #include "server/cli/session.h"
+#include "server/http/documents.h"
 #include "server/store/kernel_rows.h"
 #include "tuner/exchange/reports.h"
 #include "tuner/model/device_model.h"
 
 namespace ndtune {
 namespace {
+
+struct ExportArguments {
+  StateOrDaemon where;
+  std::string kernel;
+  std::string device;
+  std::string format = "json";
+  bool brief = false;
+  bool json = false;  ///< accepted, but `format` decides
+};
 
 /// Prints a JSON list an element at a time, each on its own line.
 class ListPrinter {
@@ -34,17 +45,18 @@ class ListPrinter {
 
 class Exporter {
  public:
-  explicit Exporter(const Arguments& arguments)
-      : arguments_(arguments), session_(arguments, false), device_(arguments.device) {
-    for (const Json& device : session_.call({"GET", "/devices"}))
-      devices_.push_back(read_device(Field(device, "the reply")));
+  explicit Exporter(const ExportArguments& arguments)
+      : arguments_(arguments), session_(arguments.where, false), device_(arguments.device) {
+    for (const DeviceDocument& listed :
+         session_.fetch_list({"GET", "/devices"}, read_device_document))
+      devices_.push_back(listed.device);
     std::ranges::sort(devices_, {}, &Device::id);
     if (!arguments.kernel.empty()) {
       names_ = {arguments.kernel};
     } else {
-      for (const Json& kernel : session_.call({"GET", "/kernels"})) {
-        if (kernel.at("origin") != origin_name(Origin::captured))
-          names_.push_back(kernel.at("name"));
+      for (const KernelSummary& kernel :
+           session_.fetch_list({"GET", "/kernels"}, read_kernel_summary)) {
+        if (kernel.origin != Origin::captured) names_.push_back(kernel.name);
       }
     }
     if (names_.empty()) return;
@@ -147,28 +159,25 @@ class Exporter {
   }
 
   void print_schedules(ListPrinter& list) {
-    for (const Json& schedule : session_.call({"GET", "/schedules"})) {
-      const Json& kernel = schedule.at("kernel");
-      const Json& device = schedule.at("device");
-      const bool of_kernel = kernel.is_null()
+    for (const ScheduleDocument& schedule :
+         session_.fetch_list({"GET", "/schedules"}, read_schedule_document)) {
+      const bool of_kernel = schedule.kernel.empty()
                                  ? arguments_.kernel.empty()
-                                 : std::ranges::count(names_, kernel.get<std::string>()) > 0;
-      if (of_kernel && (device.is_null() ||
-                        std::ranges::count(devices_, device.get<std::string>(), &Device::id) > 0))
-        list.add(schedule);
+                                 : std::ranges::count(names_, schedule.kernel) > 0;
+      const bool of_device =
+          schedule.device.empty() || std::ranges::count(devices_, schedule.device, &Device::id) > 0;
+      if (of_kernel && of_device) list.add(write_schedule_document(schedule));
     }
   }
 
-  const Arguments& arguments_;
+  const ExportArguments& arguments_;
   Session session_;
   std::string device_;
   std::vector<Device> devices_;
   std::vector<std::string> names_;
 };
 
-}  // namespace
-
-void export_command(const Arguments& arguments) {
+void export_command(const ExportArguments& arguments) {
   Exporter exporter(arguments);
   if (arguments.format == "t4") {
     exporter.print_t4();
@@ -177,6 +186,20 @@ void export_command(const Arguments& arguments) {
   } else {
     exporter.print_json();
   }
+}
+
+}  // namespace
+
+void declare_export(CommandLine& line) {
+  Command command =
+      line.add("export", "Write kernels and results to standard output, for shipping with an app");
+  auto& arguments = command.runs(export_command);
+  command.add_client_flags(arguments.where, arguments.json);
+  command.add("name", arguments.kernel, "A kernel (default: all)");
+  command.add_device(arguments.device, "all");
+  command.add("--format", arguments.format, "The format").one_of({"json", "t4", "csv"});
+  command.add_switch("--brief", arguments.brief,
+                     "Leave out data files, history, trials, priors and schedules");
 }
 
 }  // namespace ndtune

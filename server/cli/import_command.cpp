@@ -2,8 +2,8 @@
 
 #include <fstream>
 #include <iostream>
-#include <set>
 
+#include "server/cli/commands.h"
 #include "server/cli/display.h"
 #include "server/cli/session.h"
 #include "server/store/importer.h"
@@ -13,6 +13,14 @@
 
 namespace ndtune {
 namespace {
+
+struct ImportArguments {
+  StateOrDaemon where;
+  bool json = false;
+  std::string file;
+  std::string kernel;
+  bool replace = false;
+};
 
 /// Request bodies in a temporary file, so that all of a large input is checked before any is sent.
 class Spool {
@@ -110,9 +118,7 @@ class Reader {
   ForeignReader foreign_;
 };
 
-}  // namespace
-
-void import_command(const Arguments& arguments) {
+void import_command(const ImportArguments& arguments) {
   const bool piped = arguments.file == "-";
   const std::string origin = piped ? "standard input" : arguments.file;
   std::ifstream file(piped ? "" : arguments.file, std::ios::binary);
@@ -120,33 +126,39 @@ void import_command(const Arguments& arguments) {
     fail("cannot read {}: {}", origin, std::generic_category().message(file ? EISDIR : errno));
   Reader reader(piped ? std::cin : file, origin, arguments.kernel);
 
-  Session session(arguments, false);
-  Json total = {{"stored", 0},  {"unchanged", 0}, {"kept", 0},
-                {"kernels", 0}, {"priors", 0},    {"schedules", 0}};
-  std::set<std::string> notes;
+  Session session(arguments.where, false);
+  ImportReport total;
   const auto send = [&](std::string body) {
-    const Json counts = session.call(
-        {"POST", "/results", {{"replace", arguments.replace ? "1" : "0"}}, std::move(body)});
-    for (const auto& count : total.items())
-      count.value() =
-          count.value().get<std::int64_t>() + counts.at(count.key()).get<std::int64_t>();
-    notes.insert(counts.at("notes").begin(), counts.at("notes").end());
+    total += session.fetch(
+        {"POST", "/results", {{"replace", arguments.replace ? "1" : "0"}}, std::move(body)},
+        read_import_report);
   };
   send(dump_json(reader.sourceless));
   reader.bodies.for_each(send);
 
-  for (const std::string& note : notes) spdlog::warn("{}", printable(note));
-  total["notes"] = notes;
+  for (const std::string& note : total.notes) spdlog::warn("{}", printable(note));
   if (arguments.json) {
-    print_json(total);
+    print_json(write_import_report(total));
     return;
   }
-  const auto count = [&](const char* key) { return total.at(key).dump(); };
   fmt::print(
       "results: {} stored, {} already here, {} passed over for a newer or pinned one\n"
       "new: {} kernels, {} priors, {} schedules\n",
-      count("stored"), count("unchanged"), count("kept"), count("kernels"), count("priors"),
-      count("schedules"));
+      total.results.stored, total.results.unchanged, total.results.kept, total.kernels,
+      total.priors, total.schedules);
+}
+
+}  // namespace
+
+void declare_import(CommandLine& line) {
+  Command command = line.add("import", "Read an export, T4 results or a Kernel Tuner cache file");
+  auto& arguments = command.runs(import_command);
+  command.add_client_flags(arguments.where, arguments.json);
+  command.add("file", arguments.file, "The file, or - for standard input").required();
+  command.add("--kernel", arguments.kernel, "The kernel that a T4 or cache file is of")
+      .value_name("NAME");
+  command.add_switch("--replace", arguments.replace,
+                     "Let the file's kernel versions and schedules replace those here");
 }
 
 }  // namespace ndtune

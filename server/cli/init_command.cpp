@@ -8,10 +8,16 @@
 #include "tuner/model/kernel.h"
 
 namespace ndtune {
+namespace {
 
-void init_command(const Arguments& arguments) {
+struct InitArguments {
+  std::string file;
+  std::string entry;
+};
+
+void init_command(const InitArguments& arguments) {
   namespace fs = std::filesystem;
-  const fs::path file = arguments.kernel;
+  const fs::path file = arguments.file;
   const FileReader beside = folder_reader(file.parent_path(), kLargestSource);
   const Draft draft =
       draft_manifest(inline_includes(read_file(file, kLargestSource), file.filename(), {}, beside),
@@ -40,6 +46,17 @@ void init_command(const Arguments& arguments) {
       "right.\n{}\n",
       printable(fmt::format("  {}", fmt::join(draft.guesses, "\n  "))));
   fmt::print("{}\n", target.string());
+}
+
+}  // namespace
+
+void declare_init(CommandLine& line) {
+  Command command = line.add("init", "Write a manifest from a kernel's signature");
+  auto& arguments = command.runs(init_command);
+  command.add_ignored_state();
+  command.add("file", arguments.file, "An OpenCL source file").required();
+  command.add("--entry", arguments.entry, "The kernel function, if the file has several")
+      .value_name("NAME");
 }
 
 }  // namespace ndtune

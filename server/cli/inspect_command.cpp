@@ -6,8 +6,15 @@
 #include "tuner/model/settings.h"
 
 namespace ndtune {
+namespace {
 
-void inspect_command(const Arguments& arguments) {
+struct InspectArguments {
+  std::string file;
+  bool print_inline = false;
+  bool print_sizes = false;
+};
+
+void inspect_command(const InspectArguments& arguments) {
   const auto t1 = load_t1(arguments.file);
   const KernelPackage package = t1 ? t1->package : load_package(arguments.file);
   const Kernel& kernel = package.kernel;
@@ -27,6 +34,20 @@ void inspect_command(const Arguments& arguments) {
                  {"sizes", fmt::format("{}", fmt::join(sizes, " "))},
                  {"rewritten", refusal.empty() ? "yes" : "no: " + refusal}});
   }
+}
+
+}  // namespace
+
+void declare_inspect(CommandLine& line) {
+  Command command = line.add("inspect", "Check and describe a manifest, without a device");
+  auto& arguments = command.runs(inspect_command);
+  command.add_ignored_state();
+  command.add("manifest", arguments.file, "A manifest or a T1 file").required();
+  const Flag whole =
+      command.add_switch("--inline", arguments.print_inline,
+                         "Print it with all content inline, as PUT /kernels takes it");
+  command.add_switch("--sizes", arguments.print_sizes, "Print only its sizes, one on each line")
+      .excludes(whole);
 }
 
 }  // namespace ndtune

@@ -9,12 +9,17 @@
 
 #include "server/cli/display.h"
 #include "server/cli/signals.h"
-#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+/// Away from a terminal, a short job prints no progress, and a long one does not flood the log.
+constexpr Seconds kFirstProgressLine{2};
+constexpr Seconds kProgressLineEvery{5};
+/// How long the daemon may hold a request for a job, and so how often progress is redrawn.
+constexpr const char* kPollWait = "200ms";
 
 /// One line on a terminal, rewritten in place. Elsewhere, a line every few seconds.
 class Progress {
@@ -26,12 +31,11 @@ class Progress {
     if (terminal_) std::ignore = std::fputs("\r\033[K", stderr);
   }
 
-  void show(const Json& jobs) {
+  void show(const std::vector<JobDocument>& jobs) {
     const Seconds elapsed = Clock::now() - start_;
     if (!terminal_ && elapsed < next_line_) return;
-    next_line_ = elapsed + Seconds(5);
-    const auto running =
-        std::ranges::find(jobs, "running", [](const Json& job) { return job.at("state"); });
+    next_line_ = elapsed + kProgressLineEvery;
+    const auto running = std::ranges::find(jobs, Job::State::running, &JobDocument::state);
     std::string line =
         fmt::format("{:.1f}s  {}", elapsed.count(),
                     running == jobs.end() ? "waiting for the device" : describe(*running));
@@ -43,29 +47,28 @@ class Progress {
   }
 
  private:
-  static std::string describe(const Json& job) {
-    const Json& run = job.at("runs").back();
+  static std::string describe(const JobDocument& job) {
+    const RunDocument& run = job.runs.back();
     std::string text =
-        fmt::format("{}  {}  {}", show_size(run.at("size")), job.at("phase").get<std::string>(),
-                    show_outcomes(run.at("trials")));
-    if (const Json& fastest = run.at("fastest"); !fastest.is_null()) {
-      text += fmt::format("  best {} with {}", show_time(fastest.at("time_us")),
-                          describe_config(fastest));
-    }
+        fmt::format("{}  {}  {}", show_size(run.size), job.phase, show_outcomes(run.trials));
+    if (const auto& fastest = run.fastest)
+      text += fmt::format("  best {} with {}", show_time(fastest->time_us),
+                          describe_named_config(fastest->config));
     return text;
   }
 
   bool terminal_ = isatty(STDERR_FILENO) != 0;
   Clock::time_point start_ = Clock::now();
-  Seconds next_line_{2};
+  Seconds next_line_ = kFirstProgressLine;
 };
 
-/// A request that this process was suspended in may have run out of time, here or in the daemon.
-Json ask_twice(Session& session, const Request& request) {
+/// If this process was suspended during a request, that may have timed out, so it gets a second
+/// try.
+JobDocument ask_twice(Session& session, const Request& request) {
   try {
-    return session.call(request);
+    return session.fetch(request, read_job_document);
   } catch (const Unreachable&) {
-    return session.call(request);
+    return session.fetch(request, read_job_document);
   }
 }
 
@@ -78,26 +81,34 @@ void register_package(Session& session, const KernelPackage& package) {
                 dump_json(inline_manifest(package.kernel, package.data))});
 }
 
-Json start_job(Session& session, const Json& request) {
-  return session.call({.method = "POST", .path = "/jobs", .body = dump_json(request)});
+JobDocument start_job(Session& session, const JobSubmission& submission) {
+  return session.fetch(
+      {.method = "POST", .path = "/jobs", .body = dump_json(write_job_submission(submission))},
+      read_job_document);
 }
 
-void follow(Session& session, Json& jobs) {
-  const auto path = [](const Json& job) { return "/jobs/" + job.at("id").dump(); };
+void follow(Session& session, std::vector<JobDocument>& jobs) {
+  const auto path = [](const JobDocument& job) { return "/jobs/" + std::to_string(job.id); };
   Progress progress;
   for (bool waiting = true; waiting;) {
     waiting = false;
-    for (Json& job : jobs) {
-      if (!job.at("finished_at").is_null()) continue;
-      job = ask_twice(session, {"GET", path(job), {{"wait", waiting ? "" : "200ms"}}});
-      waiting = waiting || job.at("finished_at").is_null();
+    for (JobDocument& job : jobs) {
+      if (job.finished_at) continue;
+      job = ask_twice(session, {"GET", path(job), {{"wait", waiting ? "" : kPollWait}}});
+      waiting = waiting || !job.finished_at;
     }
     if (await_stop_signal(Seconds(0))) {
-      for (const Json& job : jobs) session.send({"DELETE", path(job), {{"withdraw", "1"}}});
+      for (const JobDocument& job : jobs) session.send({"DELETE", path(job), {{"withdraw", "1"}}});
       throw Stopped();
     }
     if (waiting) progress.show(jobs);
   }
+}
+
+JobDocument run_to_end(Session& session, const JobSubmission& submission) {
+  std::vector<JobDocument> jobs{start_job(session, submission)};
+  follow(session, jobs);
+  return std::move(jobs.front());
 }
 
 }  // namespace ndtune

@@ -7,8 +7,16 @@
 #include "tuner/search/recorded_space.h"
 
 namespace ndtune {
+namespace {
 
-void replay_command(const Arguments& arguments) {
+struct ReplayArguments {
+  std::string space;
+  std::vector<std::string> priors;
+  std::uint32_t seed = 1;
+  std::optional<std::size_t> evaluations;
+};
+
+void replay_command(const ReplayArguments& arguments) {
   constexpr std::size_t kLargestFile = std::size_t{256} << 20;
   const auto load = [](const std::string& file) {
     return RecordedSpace::parse(read_file(file, kLargestFile), file);
@@ -32,6 +40,23 @@ void replay_command(const Arguments& arguments) {
     if (std::fflush(stdout) != 0) break;  // the reader has seen enough
     search->observe(*point, recorded.rows[row].second);
   }
+}
+
+}  // namespace
+
+void declare_replay(CommandLine& line) {
+  Command command = line.add(
+      "replay", "Run the search against a recorded space, printing each row that it tries");
+  auto& arguments = command.runs(replay_command);
+  command.add_ignored_state();
+  command.add("space", arguments.space, "CSV: integer parameters, then time_ms").required();
+  command.add("--seed", arguments.seed, "For the search's random choices").show_default();
+  command
+      .add("--evals", arguments.evaluations,
+           "Try this many (default: until the search stops by itself)")
+      .not_negative();
+  command.add("--prior", arguments.priors, "The same space as measured elsewhere; may be repeated")
+      .one_value_each();
 }
 
 }  // namespace ndtune

@@ -9,13 +9,22 @@
 
 #include "server/cli/commands.h"
 #include "server/cli/session.h"
+#include "server/http/documents.h"
 #include "server/http/web_page.h"
 #include "tuner/base/error.h"
 
 namespace ndtune {
 namespace {
 
-constexpr std::size_t kPage = 1000;
+struct ReportArguments {
+  std::string state;
+  std::string kernel;
+  std::string device;
+  std::string output;
+};
+
+constexpr std::size_t kPage = kLargestPage;
+/// Each comes with all its trials, and a browser must be able to open the file.
 constexpr std::size_t kMostResults = 1000;
 
 /// The first page's body, with the `list` of all pages.
@@ -32,7 +41,7 @@ Json all_pages(Session& session, Request request, const char* list) {
 }
 
 /// Each as `GET /overview/NAME` gives it.
-Json chosen_kernels(Session& session, const Arguments& arguments) {
+Json chosen_kernels(Session& session, const ReportArguments& arguments) {
   std::vector<std::string> names{arguments.kernel};
   if (arguments.kernel.empty()) {
     names.clear();
@@ -94,10 +103,8 @@ Json keep_shown_devices(Session& session, Json& kernels) {
   return devices;
 }
 
-}  // namespace
-
-void report_command(const Arguments& arguments) {
-  Session session(arguments, false);
+void report_command(const ReportArguments& arguments) {
+  Session session({arguments.state}, false);
   Json kernels = chosen_kernels(session, arguments);
   for (Json& kernel : kernels) add_searches(session, kernel);
   Json devices = keep_shown_devices(session, kernels);
@@ -113,6 +120,18 @@ void report_command(const Arguments& arguments) {
   file.close();
   if (!file)
     throw std::system_error(errno, std::generic_category(), "cannot write " + arguments.output);
+}
+
+}  // namespace
+
+void declare_report(CommandLine& line) {
+  Command command = line.add("report", "Write the dashboard's pictures as one HTML file");
+  auto& arguments = command.runs(report_command);
+  command.add_state(arguments.state);
+  command.add("name", arguments.kernel, "A kernel (default: all)");
+  command.add_device(arguments.device, "all");
+  command.add("--output", arguments.output, "Where to write (default: standard output)")
+      .value_name("FILE");
 }
 
 }  // namespace ndtune

@@ -10,6 +10,7 @@
 #include "server/cli/recording.h"
 #include "server/cli/run_tuning.h"
 #include "server/cli/session.h"
+#include "server/http/documents.h"
 #include "tuner/base/bytes.h"
 #include "tuner/model/settings.h"
 
@@ -17,6 +18,14 @@ namespace ndtune {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct RunArguments {
+  std::string state;
+  bool json = false;
+  std::string budget = "10s";
+  bool no_tune = false;
+  std::vector<std::string> app;
+};
 
 /// How long the app's start may wait for the earlier results, in seconds.
 constexpr unsigned kPatience = 10;
@@ -27,13 +36,13 @@ void warn_unwatched(const std::string& why) {
 
 /// Copies the earlier results to the run's folder, or else warns. A process of its own does that,
 /// so that a locked database or a stopped daemon cannot hold the app up for long.
-bool fetch_results(const Arguments& arguments, const RunFolder& folder) {
+bool fetch_results(const RunArguments& arguments, const RunFolder& folder) {
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot fork");
   if (child == 0) {
     alarm(kPatience);
     try {
-      const std::string results = Session(arguments, false).send({"GET", "/captures"});
+      const std::string results = Session({arguments.state}, false).send({"GET", "/captures"});
       replace_file(folder.results(), results);
       _exit(0);
     } catch (const std::exception& error) {
@@ -53,7 +62,7 @@ bool fetch_results(const Arguments& arguments, const RunFolder& folder) {
 }
 
 /// Null, after a warning, if the state cannot be used.
-std::unique_ptr<Recording> start_recording(const Arguments& arguments) {
+std::unique_ptr<Recording> start_recording(const RunArguments& arguments) {
   try {
     auto recording = std::make_unique<Recording>(make_state_folder(arguments.state));
     if (fetch_results(arguments, recording->folder)) return recording;
@@ -117,7 +126,7 @@ const char* why_no_sites(const RunCounters& counters) {
 }
 
 /// The rows of the table, after tuning.
-Json conclude(const Arguments& arguments, const Recording& recording, bool may_tune) {
+Json conclude(const RunArguments& arguments, const Recording& recording, bool may_tune) {
   std::vector<Recorded> sites = recording.sites();
   if (const int error = recording.counters().write_error; error != 0) {
     spdlog::warn("not all could be recorded in {}: {}",
@@ -130,17 +139,15 @@ Json conclude(const Arguments& arguments, const Recording& recording, bool may_t
   if (sites.empty()) return outcomes;
   Json captures = Json::parse(read_file(recording.folder.results(), SIZE_MAX));
   if (const auto chosen = choose_sites(sites, recording, captures); !chosen.empty() && may_tune)
-    tune_sites(arguments, recording, chosen, captures);
+    tune_sites(arguments.state, arguments.budget, recording, chosen, captures);
   for (const Recorded& site : sites)
     outcomes.push_back(outcome_of(site, site.table_in(captures).get()));
   return outcomes;
 }
 
-}  // namespace
-
-void run_command(const Arguments& arguments) {
+void run_command(const RunArguments& arguments) {
   auto recording = start_recording(arguments);
-  const int status = run_app(arguments.command, recording ? recording->folder.path : "");
+  const int status = run_app(arguments.app, recording ? recording->folder.path : "");
   Json outcomes = Json::array();
   try {
     // Whoever stops the app wants it all to stop.
@@ -162,11 +169,35 @@ void run_command(const Arguments& arguments) {
   end_like(status);
 }
 
-void forget_command(const Arguments& arguments) {
-  const Json reply = Session(arguments, false).call({"DELETE", "/captures"});
+struct ForgetArguments {
+  std::string state;
+};
+
+void forget_command(const ForgetArguments& arguments) {
+  const std::int64_t forgotten =
+      Session({arguments.state}, false).fetch({"DELETE", "/captures"}, read_forgotten);
   fs::remove_all(Recording::root(arguments.state));
-  fmt::print("forgot {} recorded kernels, with their data and results\n",
-             reply.at("forgotten").dump());
+  fmt::print("forgot {} recorded kernels, with their data and results\n", forgotten);
+}
+
+}  // namespace
+
+void declare_run(CommandLine& line) {
+  Command command =
+      line.add("run", "Run an unmodified OpenCL program, and tune its kernels for next time");
+  auto& arguments = command.runs(run_command);
+  command.add_state(arguments.state);
+  command.add_json(arguments.json);
+  command.add_duration("--budget", arguments.budget, "For each kernel (default: 10s)");
+  command.add_switch("--no-tune", arguments.no_tune, "Apply earlier results, and tune nothing new");
+  command.add("app", arguments.app, "The program and its arguments, after --").required();
+  command.end_flags_at_positional();
+}
+
+void declare_forget(CommandLine& line) {
+  Command command = line.add("forget", "Erase all that `ndtune run` has recorded");
+  auto& arguments = command.runs(forget_command);
+  command.add_state(arguments.state);
 }
 
 }  // namespace ndtune

@@ -75,20 +75,19 @@ void store(Session& session, const fs::path& state, const KernelPackage& package
 /// Returns why it has no result afterwards, or nothing if it has one.
 std::string run_job(Session& session, const Recording& recording, const Recorded& site,
                     const std::string& budget, Json& captures) {
-  Json jobs = Json::array({start_job(
-      session, {{"kernel", site.name}, {"device", site.device.id}, {"budget", budget}})});
-  follow(session, jobs);
+  const JobDocument job =
+      run_to_end(session, {.kernel = site.name, .device = site.device.id, .budget = budget});
   captures = session.call({"GET", "/captures"});
   const auto table = site.table_in(captures);
   if (table && is_current(*table)) return "";
-  if (jobs[0].at("state") == "cancelled") return "its job was cancelled";
+  if (job.state == Job::State::cancelled) return "its job was cancelled";
   const auto result = table ? table->find(site.global) : nullptr;
-  std::string message = jobs[0].at("message");
+  std::string message = job.message;
   if (message.empty() && result != nullptr) message = result->warning;
   std::ranges::replace(message, '\n', ' ');
   // A job that did not get through its size has found fault with the host. One that did may still
   // have met an accident, so it only counts.
-  if (jobs[0].at("sizes_done") > 0)
+  if (job.sizes_done > 0)
     std::ofstream(recording.folder.failures(site.name), std::ios::app) << message << '\n';
   return "it could not be tuned: " + message;
 }
@@ -99,12 +98,10 @@ bool has_just_failed(const Recording& recording, const Recorded& site) {
   return !missing && failed > recording.started && failed <= fs::file_time_type::clock::now();
 }
 
-void tune_claimed(const Arguments& arguments, const Recording& recording,
+void tune_claimed(const fs::path& state, const std::string& budget, const Recording& recording,
                   const std::vector<Recorded*>& sites, Json& captures) {
-  const fs::path state = make_state_folder(arguments.state);
-  const std::string budget = arguments.budget.empty() ? "10s" : arguments.budget;
   await_turn(state, std::max(kLeastPatience, 3 * parse_duration(budget)));
-  Session session(arguments, /*runs_jobs=*/true);
+  Session session({state}, /*runs_jobs=*/true);
   // Other runs may have got there since the app started.
   captures = session.call({"GET", "/captures"});
   for (Recorded* site : sites) {
@@ -155,7 +152,7 @@ std::vector<Recorded*> choose_sites(std::vector<Recorded>& sites, const Recordin
   return chosen;
 }
 
-void tune_sites(const Arguments& arguments, const Recording& recording,
+void tune_sites(const std::string& state, const std::string& budget, const Recording& recording,
                 std::vector<Recorded*> sites, Json& captures) {
   hold_stop_signals();
   try {
@@ -164,7 +161,7 @@ void tune_sites(const Arguments& arguments, const Recording& recording,
       if (!claims.take(*site)) site->left_alone = "another run is tuning it";
       return !site->left_alone.empty();
     });
-    if (!sites.empty()) tune_claimed(arguments, recording, sites, captures);
+    if (!sites.empty()) tune_claimed(make_state_folder(state), budget, recording, sites, captures);
   } catch (const std::exception& error) {
     spdlog::warn("nothing more was tuned: {}", printable(error.what()));
   }

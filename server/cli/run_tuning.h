@@ -3,7 +3,6 @@
 // Which of an app's sites `ndtune run` tunes, and how. `captures` is an export of all captured
 // kernels.
 
-#include "server/cli/commands.h"
 #include "server/cli/recording.h"
 
 namespace ndtune {
@@ -13,8 +12,8 @@ std::vector<Recorded*> choose_sites(std::vector<Recorded>& sites, const Recordin
                                     const Json& captures);
 
 /// Tunes those that no other run has taken, and brings `captures` up to date. A site that gets no
-/// result gets its reason. If the state cannot be used, it warns.
-void tune_sites(const Arguments& arguments, const Recording& recording,
+/// result gets its reason. If the state cannot be used, it warns. `budget` is for each site.
+void tune_sites(const std::string& state, const std::string& budget, const Recording& recording,
                 std::vector<Recorded*> sites, Json& captures);
 
 }  // namespace ndtune

@@ -17,7 +17,21 @@
 namespace ndtune {
 namespace {
 
-std::vector<std::string> host_names(const Arguments& arguments) {
+struct ServeArguments {
+  std::string state;
+  std::string listen{kDefaultListen};
+  std::vector<std::string> host_names;
+  std::string kernels;
+  std::string every;
+  std::string window;
+  std::string budget;
+  std::string rescan_every = "5m";
+  std::optional<std::string> upstream;
+  std::string upstream_token_file;
+  std::string upstream_every = "1m";
+};
+
+std::vector<std::string> host_names(const ServeArguments& arguments) {
   std::array<char, 256> own{};
   gethostname(own.data(), own.size() - 1);
   std::vector<std::string> names = arguments.host_names;
@@ -35,7 +49,7 @@ void allow_many_connections() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-UpstreamOptions upstream_options(const std::string& url, const Arguments& arguments) {
+UpstreamOptions upstream_options(const std::string& url, const ServeArguments& arguments) {
   if (!parse_url(url)) fail("--upstream: {} is not a URL like https://HOST", quote(url));
   const std::string& file = arguments.upstream_token_file;
   const std::string token(
@@ -90,7 +104,7 @@ bool seems_writable(const std::filesystem::path& state, bool owned) {
 
 /// Serves until a stop signal, and then returns true. If it can only read, it returns false once
 /// the state seems writable, which it checks at every `interval`. Then `listen` has its port.
-bool serve(const ServiceOptions& options, const Arguments& arguments, std::string& listen,
+bool serve(const ServiceOptions& options, const ServeArguments& arguments, std::string& listen,
            Seconds interval) {
   Listener listener(listen);
   listen = listen.substr(0, listen.rfind(':')) + listener.url().substr(listener.url().rfind(':'));
@@ -121,9 +135,7 @@ bool serve(const ServiceOptions& options, const Arguments& arguments, std::strin
   return stopped;
 }
 
-}  // namespace
-
-void serve_command(const Arguments& arguments) {
+void serve_command(const ServeArguments& arguments) {
   hold_stop_signals();
   allow_many_connections();
   // What one thread frees is of no use to another arena, and glibc would make eight per core.
@@ -145,6 +157,49 @@ void serve_command(const Arguments& arguments) {
   // Each new start drops the open connections, so those that fail come ever more seldom.
   for (Seconds interval{1}; !serve(options, arguments, listen, interval);)
     interval = std::min(2 * interval, Seconds(600));
+}
+
+}  // namespace
+
+void declare_serve(CommandLine& line) {
+  Command command = line.add("serve", "Tune what has no current result, and answer lookups");
+  auto& arguments = command.runs(serve_command);
+  command.add_state(arguments.state);
+  command.add("--listen", arguments.listen, "Where to listen")
+      .value_name("HOST:PORT")
+      .show_default();
+  command
+      .add("--kernels", arguments.kernels,
+           "Register and watch each DIR/*/kernel.json (default: the bundled kernels)")
+      .value_name("DIR");
+  const Flag every = command
+                         .add("--retune-every", arguments.every,
+                              "Set the schedule for all kernels, or off (at first: 24h)")
+                         .value_name("TIME");
+  command
+      .add("--retune-window", arguments.window,
+           "Start those retunes only between these local times")
+      .value_name("HH:MM-HH:MM")
+      .needs(every);
+  command.add_duration("--budget", arguments.budget,
+                       "For each size that the daemon tunes unasked (default: 10s)");
+  command
+      .add_duration("--rescan-every", arguments.rescan_every,
+                    "How often to look for new devices and drivers")
+      .show_default();
+  command.add("--host-name", arguments.host_names, "Another name by which clients reach this host")
+      .value_name("NAME");
+  const Flag upstream =
+      command.add("--upstream", arguments.upstream, "Share results with this daemon")
+          .value_name("URL");
+  command
+      .add("--upstream-token-file", arguments.upstream_token_file,
+           "Holds its token (default: the token is $NDTUNE_UPSTREAM_TOKEN)")
+      .value_name("FILE")
+      .needs(upstream);
+  command.add_duration("--upstream-every", arguments.upstream_every, "How often to ask it")
+      .show_default()
+      .needs(upstream);
 }
 
 }  // namespace ndtune

@@ -7,15 +7,15 @@
 
 namespace ndtune {
 
-Session::Session(const Arguments& arguments, bool runs_jobs) {
+Session::Session(const StateOrDaemon& where, bool runs_jobs) {
   const auto connect = [&](DaemonAddress address) {
     daemon_.emplace(std::move(address), Seconds(120), std::size_t{1} << 30);
   };
-  if (arguments.url) {
-    connect({*arguments.url, std::string(trim(environment("NDTUNE_TOKEN")))});
+  if (where.url) {
+    connect({*where.url, std::string(trim(environment("NDTUNE_TOKEN")))});
     return;
   }
-  const std::filesystem::path folder = make_state_folder(arguments.state);
+  const std::filesystem::path folder = make_state_folder(where.state);
   for (int tries = 0;; ++tries) {
     if (auto address = find_daemon(folder)) {
       connect(std::move(*address));

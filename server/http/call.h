@@ -1,12 +1,16 @@
 #pragma once
 
 #include "client/remote/exchange.h"
+#include "server/http/documents.h"
 #include "server/jobs/service.h"
 
 namespace ndtune {
 
 /// One request, as a route sees it. Accessors throw InputError.
 struct Call {
+  /// Keeps a long body from taking many times its length in memory once it is parsed.
+  static constexpr std::size_t kMostBodyValues = 500'000;
+
   Service& service;
   const Request& request;
   std::string name;  ///< what the `*` in the route's path stood for
@@ -18,7 +22,9 @@ struct Call {
   [[nodiscard]] std::int64_t integer(const std::string& key, std::int64_t fallback,
                                      std::int64_t most = INT64_MAX) const;
   [[nodiscard]] bool flag(const std::string& key, bool fallback) const;
-  [[nodiscard]] std::int64_t page_size() const { return integer("limit", 100, 1000); }
+  [[nodiscard]] std::int64_t page_size() const {
+    return integer("limit", kUsualPage, kLargestPage);
+  }
   /// Keeps the part of a list that `offset` and `limit` ask for, which by default is all of it.
   template <typename List>
   [[nodiscard]] List page_of(List all) const {
@@ -37,8 +43,9 @@ struct Call {
     return has_token || !kernel.manifest.captured;
   }
   void require_right_to(const Kernel& kernel) const;
-  /// The limit on values keeps a long body from taking many times its length in memory.
-  [[nodiscard]] Json body() const { return parse_json(request.body, "the request", 500'000); }
+  [[nodiscard]] Json body() const {
+    return parse_json(request.body, "the request", kMostBodyValues);
+  }
 
   /// With an ETag, and so 304 if the caller has this body already.
   [[nodiscard]] Response cacheable(const Json& json) const;

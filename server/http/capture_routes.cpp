@@ -15,7 +15,7 @@ Response get_captures(const Call& call) {
 }
 
 Response delete_captures(const Call& call) {
-  return reply({{"forgotten", call.service.erase_captured()}});
+  return reply(write_forgotten(call.service.erase_captured()));
 }
 
 }  // namespace ndtune::routes

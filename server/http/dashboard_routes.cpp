@@ -109,7 +109,7 @@ Response get_search(const Call& call) {
             {"answer", answer_of(kernel, device, found.result)},
             {"default", reference ? write_config(*reference, manifest) : Json()},
             {"job", found.job ? Json(*found.job) : Json()},
-            {"outcomes", rows.count(sql)},
+            {"outcomes", write_outcome_counts(rows.count(sql))},
             {"trials", rows.timeline(sql, page.offset, page.limit, with_detail)}};
   });
   for (Json& trial : json["trials"]) add_tied_local(trial, manifest, size);

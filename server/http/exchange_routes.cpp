@@ -68,29 +68,21 @@ Response get_revisions(const Call& call) {
     const std::string etag = fmt::format("\"{:x}\"", sum_revisions(sql, device));
     if (call.request.if_none_match.find(etag) != std::string::npos)
       return Response{.status = 304, .etag = etag};
-    Json list = Json::array();
-    for (const auto& [version, stamp] : load_revisions(sql, device))
-      list.push_back({{"version", version}, {"stamp", stamp}});
-    Response response = reply(list);
+    Response response = reply(write_revisions(load_revisions(sql, device)));
     response.etag = etag;
     return response;
   });
 }
 
 Response post_claim(const Call& call) {
-  const Json json = call.body();
-  const Field body(json, "the request");
-  body.allow({"version", "device", "driver", "size", "node", "seconds"});
-  Json work;
-  for (const char* key : {"version", "device", "driver", "size"}) work.push_back(body[key].text());
-  if (const auto model = call.service.catalog().device_with_id(body["device"].text()))
-    work[1] = device_id(*model);
-  const std::chrono::seconds length(body["seconds"].integer(1, 86400));
+  WorkClaim claim = read_work_claim(Field(call.body(), "the request"));
+  if (const auto model = call.service.catalog().device_with_id(claim.device))
+    claim.device = device_id(*model);
+  const std::string work =
+      dump_json(Json::array({claim.version, claim.device, claim.driver, claim.size}));
   bool granted = false;
   call.service.database().write(
-      [&](Sql& sql) {
-        granted = claim_work(sql, dump_json(work), body["node"].text(), now(), now() + length);
-      },
+      [&](Sql& sql) { granted = claim_work(sql, work, claim.node, now(), now() + claim.length); },
       Durability::buffered);
   return reply({{"granted", granted}});
 }

@@ -1,14 +1,14 @@
 #include "server/http/call.h"
 #include "tuner/base/error.h"
-#include "tuner/model/settings.h"
 
 namespace ndtune::routes {
 namespace {
 
-Json summary_of(const Kernel& kernel) {
-  Json sizes = Json::array();
-  for (const Size& size : kernel.manifest.sizes) sizes.push_back(write_size(size, kernel.manifest));
-  return {{"name", kernel.manifest.name}, {"version", kernel.version}, {"sizes", sizes}};
+KernelSummary summary_of(const Kernel& kernel) {
+  KernelSummary summary{kernel.manifest.name, kernel.version, {}, {}};
+  for (const Size& size : kernel.manifest.sizes)
+    summary.sizes.push_back(name_size(size, kernel.manifest));
+  return summary;
 }
 
 }  // namespace
@@ -17,9 +17,10 @@ Response get_kernels(const Call& call) {
   Json list = Json::array();
   for (const Registration& registration : call.page_of(call.service.catalog().registrations())) {
     const auto kernel = call.service.catalog().kernel(registration.name);
-    Json& json = list.emplace_back(call.may_see(*kernel) ? summary_of(*kernel)
-                                                         : Json{{"name", registration.name}});
-    json["origin"] = origin_name(registration.origin);
+    KernelSummary summary =
+        call.may_see(*kernel) ? summary_of(*kernel) : KernelSummary{registration.name, {}, {}, {}};
+    summary.origin = registration.origin;
+    list.push_back(write_kernel_summary(summary));
   }
   return reply(list);
 }
@@ -43,7 +44,7 @@ Response put_kernel(const Call& call) {
          quote(package.kernel.manifest.name), quote(call.name));
   }
   const bool fresh = call.service.catalog().add(package, Origin::api);
-  Json json = summary_of(package.kernel);
+  Json json = write_kernel_summary(summary_of(package.kernel));
   json["jobs"] = tune ? call.service.queue_outdated(call.name) : std::vector<std::int64_t>{};
   return reply(json, fresh ? 201 : 200);
 }

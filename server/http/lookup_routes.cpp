@@ -15,14 +15,14 @@ Response look_up(const Call& call, std::optional<Answer::Match>& match) {
                                       wanted && allowed ? kernel.rewriting.hash : "");
   match = answer.match;
   call.service.demand().note(*table, answer);
-  Json json = table->write_answer(answer);
+  AnswerDocument document = table->describe(answer);
   if (wanted && !answer.config.rewrite) {
-    json["unrewritten"] =
+    document.unrewritten =
         allowed || kernel.rewriting.hash.empty()
             ? table->why_unrewritten(answer)
             : R"(the code holds the source, so it needs the token or "public": true)";
   }
-  return call.cacheable(json);
+  return call.cacheable(write_answer_document(std::move(document)));
 }
 
 }  // namespace
@@ -44,13 +44,10 @@ Response get_tune(const Call& call) {
 }
 
 Response get_health(const Call& call) {
-  Json health = {{"status", "ok"}, {"version", NDTUNE_VERSION}};
-  if (const std::string trouble = call.service.trouble(); !trouble.empty()) {
-    health["status"] = "degraded";
-    health["trouble"] =
-        call.has_token ? trouble : "nothing can be stored; the daemon's log says why";
-  }
-  return reply(health);
+  HealthDocument health{NDTUNE_VERSION, call.service.trouble()};
+  if (!health.trouble.empty() && !call.has_token)
+    health.trouble = "nothing can be stored; the daemon's log says why";
+  return reply(write_health_document(health));
 }
 
 Response get_openapi(const Call& /*call*/) {
@@ -63,12 +60,11 @@ Response get_devices(const Call& call) {
   Json list = Json::array();
   for (const auto* group : {&devices->present, &devices->absent}) {
     for (const Device& device : *group) {
-      Json& json = list.emplace_back(write_device(device));
-      json["present"] = group == &devices->present;
-      json["instances"] = Json::array();
+      DeviceDocument listed{device, group == &devices->present, {}};
       for (const Instance& instance : inventory.instances) {
-        if (instance.device.id == device.id) json["instances"].push_back(instance.physical);
+        if (instance.device.id == device.id) listed.instances.push_back(instance.physical);
       }
+      list.push_back(write_device_document(listed));
     }
   }
   return reply(call.page_of(list));

@@ -85,10 +85,7 @@ Response get_history(const Call& call) {
          return load_history(sql, {table->kernel(), table->device().id}, size,
                              call.integer("before", INT64_MAX), call.page_size());
        })) {
-    list.push_back({{"id", entry.id},
-                    {"at", format_timestamp(entry.at)},
-                    {"cause", entry.cause},
-                    {"result", write_result(entry.result, manifest)}});
+    list.push_back(write_history_entry(entry, manifest));
   }
   return reply(list);
 }

@@ -4,8 +4,6 @@
 namespace ndtune::routes {
 namespace {
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 std::string device_of(const Call& call, const std::string& selector) {
   return selector.empty() ? selector : call.service.catalog().device(selector).id;
 }
@@ -23,12 +21,8 @@ std::vector<Schedule> visible_schedules(const Call& call) {
 
 Response get_schedules(const Call& call) {
   Json list = Json::array();
-  for (const Schedule& schedule : visible_schedules(call)) {
-    list.push_back({{"kernel", text_or_null(schedule.kernel)},
-                    {"device", text_or_null(schedule.device)},
-                    {"every", schedule.every ? format_duration(*schedule.every) : "off"},
-                    {"window", text_or_null(schedule.window.text())}});
-  }
+  for (const Schedule& schedule : visible_schedules(call))
+    list.push_back(write_schedule_document(describe_schedule(schedule)));
   return reply(call.page_of(list));
 }
 
@@ -36,12 +30,9 @@ Response put_schedule(const Call& call) {
   const Json json = call.body();
   const Field body(json, "the request");
   body.allow({"kernel", "device", "every", "window"});
-  const Field every = body["every"];
-  const Schedule schedule{
-      .kernel = body.text_or("kernel", ""),
-      .device = device_of(call, body.text_or("device", "")),
-      .every = parse_interval(every.json().is_number() ? every.json().dump() : every.text()),
-      .window = Window(body.text_or("window", ""))};
+  ScheduleDocument document = read_schedule_document(body);
+  document.device = device_of(call, document.device);
+  const Schedule schedule = parse_schedule(document);
   if (!schedule.kernel.empty()) {
     call.service.offer_bundled(schedule.kernel);
     std::ignore = call.service.catalog().kernel(schedule.kernel);

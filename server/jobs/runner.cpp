@@ -69,9 +69,9 @@ class StoredJournal final : public Journal {
   bool searched_ = false;
 };
 
-void count_trials(const Json& outcomes, Counters& counters) {
+void count_trials(const OutcomeCounts& outcomes, Counters& counters) {
   for (std::size_t i = 0; i < kOutcomeNames.size(); ++i)
-    counters.trials[i] += outcomes.at(kOutcomeNames[i]).get<std::uint64_t>();
+    counters.trials[i] += static_cast<std::uint64_t>(outcomes[i]);
 }
 
 RunRequest plan_run(Database& database, const Job& job, const ResultTable& table,
@@ -102,18 +102,17 @@ RunRequest plan_run(Database& database, const Job& job, const ResultTable& table
                       std::back_inserter(priors));
     return priors;
   });
-  for (const Json& candidate : asked.candidates)
-    request.candidates.push_back(
-        read_config(Field(candidate, "a candidate"), table.kernel().manifest));
-  request.shard = {asked.shard.first, asked.shard.second};
+  for (const NamedConfig& candidate : asked.candidates)
+    request.candidates.push_back(resolve_config(candidate, table.kernel().manifest));
+  request.shard = {asked.shard.index, asked.shard.count};
   // Variants depend on the winner of the whole space.
   if (request.shard.count > 1) request.code_hash.clear();
   return request;
 }
 
-void add_message(Job& job, const std::string& size, const std::string& problem) {
-  if (job.message.find(problem) != std::string::npos) return;
-  job.message += fmt::format("{}at {}, {}", job.message.empty() ? "" : "\n", size, problem);
+void add_problem(Job& job, const std::string& size, const std::string& problem) {
+  if (job.problem.find(problem) != std::string::npos) return;
+  job.problem += fmt::format("{}at {}, {}", job.problem.empty() ? "" : "\n", size, problem);
 }
 
 void yield_to_other_nodes(const JobContext& context, const Job& job, const ResultTable& table,
@@ -184,13 +183,13 @@ void run_job(const JobContext& context, const Instance& instance, Job& job,
         result = tune(executor, manifest, instance.device,
                       plan_run(context.database, job, *table, rows), journal);
     } catch (const InputError& error) {
-      add_message(job, size_text, error.what());
+      add_problem(job, size_text, error.what());
     }
     const bool held = current && !table->needs_check(*incumbent) && !incumbent->finalists.empty();
     if (result && result->verdict == Result::Verdict::broken)
-      add_message(job, size_text, result->warning);
+      add_problem(job, size_text, result->warning);
     if (result && held && outweighs(*incumbent, *result)) {
-      add_message(job, size_text, result->warning);
+      add_problem(job, size_text, result->warning);
       result.reset();
     }
     ++job.sizes_done;

@@ -21,16 +21,13 @@ constexpr int kMostInterruptions = 8;
 constexpr std::chrono::seconds kFirstRetry{5};
 constexpr std::chrono::seconds kLongestRetry{3600};
 
-constexpr std::string_view kPutOff = "put off: ";
-
 void finish(Job& job, Job::State state) {
   job.state = state;
   job.finished_at = now();
 }
 
 bool same_work(const Job& a, const Job& b) {
-  return a.version == b.version && a.device == b.device &&
-         write_job_request(a.request) == write_job_request(b.request);
+  return a.version == b.version && a.device == b.device && a.request == b.request;
 }
 
 }  // namespace
@@ -270,34 +267,34 @@ Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const In
   };
   try {
     if (job.request.reason != Reason::user && !context_.catalog.is_current_version(job.version)) {
-      job.message = "the kernel has been replaced or removed";
+      job.problem = "the kernel has been replaced or removed";
       finish(job, Job::State::cancelled);
       return {};
     }
     if (job.interruptions >= kMostInterruptions)
       fail(Fault::unusable, "ndtune died again and again while it ran this job");
-    if (job.message.starts_with(kPutOff)) job.message.clear();
+    job.put_off.clear();
     job.state = Job::State::running;
     context_.database.write([&](Sql& sql) { update_job(sql, job); }, Durability::buffered);
     spdlog::info("job {}: starts on {}, for {}", job.id, job.device,
-                 write_job_request(job.request).at("reason").get<std::string>());
+                 job_reason_name(job.request.reason));
     Instance listed = instance;  // under the id that its workers give it
     listed.device.id = device_id(instance.device);
     run_job(context_, listed, job, stop, [&](std::string_view phase) {
       const std::scoped_lock lock(mutex_);
       entry.phase = phase;
     });
-    finish(job, job.message.empty() ? Job::State::done : Job::State::failed);
+    finish(job, job.problem.empty() ? Job::State::done : Job::State::failed);
   } catch (const Stopped&) {
     return later(Seconds(0));
   } catch (const Disturbed& disturbance) {
-    spdlog::info("job {}: {}{}", job.id, kPutOff, disturbance.what());
-    if (job.message.empty()) job.message = std::string(kPutOff) + disturbance.what();
+    spdlog::info("job {}: put off: {}", job.id, disturbance.what());
+    job.put_off = disturbance.what();
     job.spent = {};
     return later(
         std::min(job.request.retry, Seconds(std::ldexp(30, std::min(job.deferrals++, 16)))));
   } catch (const InputError& error) {
-    job.message = error.what();
+    job.problem = error.what();
     finish(job, Job::State::failed);
   } catch (const std::exception& error) {
     fail_by_accident(entry, job, error.what());
@@ -306,7 +303,7 @@ Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const In
 }
 
 void Scheduler::fail_by_accident(const Entry& entry, Job& job, const std::string& cause) {
-  job.message = cause;
+  job.problem = cause;
   finish(job, Job::State::failed);
   const std::scoped_lock lock(mutex_);
   device_changed_ = true;  // a device that has gone or changed is the usual cause
@@ -317,7 +314,7 @@ void Scheduler::fail_by_accident(const Entry& entry, Job& job, const std::string
 }
 
 bool Scheduler::save(const Job& job) {
-  if (job.state == Job::State::failed) spdlog::info("job {} failed: {}", job.id, job.message);
+  if (job.state == Job::State::failed) spdlog::info("job {} failed: {}", job.id, job.problem);
   try {
     context_.database.write(
         [&](Sql& sql) { update_job(sql, job); },

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "server/store/claim_rows.h"
 #include "server/store/importer.h"
 #include "tuner/base/error.h"
 #include "tuner/model/device_model.h"
@@ -64,13 +65,13 @@ bool Upstream::claim(const Kernel& kernel, const Device& device, const Size& siz
     if (registration.version == kernel.version && registration.origin == Origin::captured)
       return true;
   }
-  const Json body = {
-      {"version", kernel.version},
-      {"device", device_id(device)},
-      {"driver", device.driver},
-      {"size", format_size(size, kernel.manifest)},
-      {"node", node_},
-      {"seconds", std::min<std::int64_t>(std::lround((budget + kClaimMargin).count()), 86400)}};
+  const std::chrono::seconds length(std::lround((budget + kClaimMargin).count()));
+  const Json body = write_work_claim({.version = kernel.version,
+                                      .device = device_id(device),
+                                      .driver = device.driver,
+                                      .size = format_size(size, kernel.manifest),
+                                      .node = node_,
+                                      .length = std::min(length, WorkClaim::kLongest)});
   try {
     Connection connection(options_.address, kClaimPatience, kLargestReply);
     const std::stop_callback interrupt(stop, [&] { connection.interrupt(); });
@@ -134,10 +135,7 @@ std::string Upstream::exchange(const Device& device, Model& model) {
                                  .if_none_match = model.etag});
   if (listing.status != 304) {
     const Json json = parse_json(listing.body, "its reply");
-    Revisions theirs;
-    for (const Field& item : Field(json, "its reply").items())
-      theirs[item["version"].text()] = item["stamp"].integer();
-    model.theirs = std::move(theirs);
+    model.theirs = read_revisions(Field(json, "its reply"));
     model.etag = listing.etag;
   }
   const Revisions ours = database_.read([&](Sql& sql) { return load_revisions(sql, device.id); });
@@ -210,7 +208,7 @@ bool Upstream::push(const Registration& registration, const Kernel& kernel, cons
   in_batches(archive, /*with_source=*/theirs.empty(), [&](const Json& batch) {
     const Json counts = parse_json(
         send({.method = "POST", .path = "/results", .body = dump_json(batch)}).body, "its reply");
-    stored += Field(counts, "its reply")["stored"].integer(0, INT32_MAX);
+    stored += read_import_report(Field(counts, "its reply")).results.stored;
   });
   spdlog::info("upstream: sent {} results for {} on {}", archive.records.size(),
                kernel.manifest.name, device.id);

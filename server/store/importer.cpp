@@ -12,19 +12,18 @@ namespace {
 
 /// Bounds the daemon's memory, and holds any batch of `ndtune import`.
 constexpr std::size_t kMostValues = 400'000;
+/// The schedule that a new database starts with, which is nobody's choice and so may be replaced.
+constexpr std::chrono::hours kInitialInterval{24};
 
 class Importer {
  public:
   Importer(Database& database, Catalog& catalog, bool replace)
       : database_(database), catalog_(catalog), replace_(replace) {}
 
-  Json run(std::string_view document) {
+  ImportReport run(std::string_view document) {
     read(document, /*storing=*/false);
     read(document, /*storing=*/true);
-    return {{"stored", counts_.stored}, {"unchanged", counts_.unchanged},
-            {"kept", counts_.kept},     {"kernels", kernels_},
-            {"priors", priors_},        {"schedules", schedules_},
-            {"notes", notes_}};
+    return report_;
   }
 
  private:
@@ -37,7 +36,8 @@ class Importer {
         if (storing) store_kernel(archive);
       } else if (member == "priors") {
         const ForeignPrior prior = read_prior(piece);
-        if (storing) database_.write([&](Sql& sql) { priors_ += save_prior(sql, prior) ? 1 : 0; });
+        if (storing)
+          database_.write([&](Sql& sql) { report_.priors += save_prior(sql, prior) ? 1 : 0; });
       } else {
         Schedule schedule = read_schedule(piece);
         const auto device = listed_device(Field(head, stream.origin), schedule.device);
@@ -75,15 +75,15 @@ class Importer {
     if (!package.data.empty() || !stored(kernel.version))
       database_.write(save, Durability::buffered);
     // Results first, so that the daemon does not set about tuning what they cover.
-    import_records(database_, catalog_, archive, counts_);
+    import_records(database_, catalog_, archive, report_.results);
     if (catalog_.is_current(kernel)) return;
     const Origin origin = origin_named(archive.origin);
     // A bundled kernel replaces no other, and is itself replaced at the next start.
     if (catalog_.add(package, replace_ && origin == Origin::bundled ? Origin::api : origin,
                      replace_)) {
-      ++kernels_;
+      ++report_.kernels;
     } else if (!catalog_.is_current(kernel)) {
-      notes_.insert(fmt::format(
+      report_.notes.insert(fmt::format(
           "{} stays at its version here, so the results of version {} are stored but not served; "
           "--replace makes that one current",
           kernel.manifest.name, kernel.version));
@@ -95,29 +95,58 @@ class Importer {
       if (held.kernel != schedule.kernel || held.device != schedule.device) continue;
       if (held.every == schedule.every && held.window.text() == schedule.window.text()) return;
       const bool is_initial = held.kernel.empty() && held.device.empty() &&
-                              held.every == std::chrono::hours(24) && held.window.text().empty();
+                              held.every == kInitialInterval && held.window.text().empty();
       if (replace_ || is_initial) break;
-      notes_.emplace("a schedule that differs stays as it is here; --replace takes the file's");
+      report_.notes.emplace(
+          "a schedule that differs stays as it is here; --replace takes the file's");
       return;
     }
     save_schedule(sql, schedule);
-    ++schedules_;
+    ++report_.schedules;
   }
 
   Database& database_;
   Catalog& catalog_;
   bool replace_;
-  MergeCounts counts_;
-  std::int64_t kernels_ = 0;
-  std::int64_t priors_ = 0;
-  std::int64_t schedules_ = 0;
-  std::set<std::string> notes_;
+  ImportReport report_;
 };
 
 }  // namespace
 
+ImportReport& ImportReport::operator+=(const ImportReport& other) {
+  results.stored += other.results.stored;
+  results.unchanged += other.results.unchanged;
+  results.kept += other.results.kept;
+  kernels += other.kernels;
+  priors += other.priors;
+  schedules += other.schedules;
+  notes.insert(other.notes.begin(), other.notes.end());
+  return *this;
+}
+
+Json write_import_report(const ImportReport& report) {
+  return {{"stored", report.results.stored},
+          {"unchanged", report.results.unchanged},
+          {"kept", report.results.kept},
+          {"kernels", report.kernels},
+          {"priors", report.priors},
+          {"schedules", report.schedules},
+          {"notes", report.notes}};
+}
+
+ImportReport read_import_report(const Field& field) {
+  const auto count = [&](const char* key) { return field[key].integer(0, INT32_MAX); };
+  ImportReport report{{count("stored"), count("unchanged"), count("kept")},
+                      count("kernels"),
+                      count("priors"),
+                      count("schedules"),
+                      {}};
+  for (const Field& note : field["notes"].items()) report.notes.insert(note.text());
+  return report;
+}
+
 Json import_archive(Database& database, Catalog& catalog, std::string_view document, bool replace) {
-  return Importer(database, catalog, replace).run(document);
+  return write_import_report(Importer(database, catalog, replace).run(document));
 }
 
 void import_records(Database& database, Catalog& catalog, KernelArchive& archive,
@@ -147,8 +176,8 @@ void import_records(Database& database, Catalog& catalog, KernelArchive& archive
 }
 
 Schedule read_schedule(const Field& field) {
-  return {field.text_or("kernel", ""), field.text_or("device", ""),
-          parse_interval(field["every"].text()), Window(field.text_or("window", ""))};
+  std::ignore = field["every"].text();
+  return parse_schedule(read_schedule_document(field));
 }
 
 }  // namespace ndtune

@@ -10,10 +10,12 @@ constexpr std::string_view kSelect =
     "message, "
     "created_at, finished_at, choosing FROM jobs ";
 
-const std::vector<std::string>& reason_names() {
-  static const std::vector<std::string> names{"user", "outdated", "schedule", "demand"};
-  return names;
-}
+/// A row has one message, in which this marks the reason for a delay.
+constexpr std::string_view kPutOff = "put off: ";
+
+/// A finished job is deleted at this age, or once there are this many newer ones.
+constexpr std::chrono::days kJobsKeptFor{30};
+constexpr std::int64_t kMostJobsKept = 1000;
 
 std::int64_t seconds_of(Timestamp at) { return at.time_since_epoch().count(); }
 
@@ -22,18 +24,34 @@ std::optional<Timestamp> time_column(const SQLite::Statement& row, int column) {
   return Timestamp(std::chrono::seconds(row.getColumn(column).getInt64()));
 }
 
+Json write_job_request(const JobRequest& request) {
+  Json json = {
+      {"reason", job_reason_name(request.reason)}, {"sizes", request.sizes},
+      {"budget", request.budget.count()},          {"trial_timeout", request.trial_timeout.count()},
+      {"exhaustive", request.exhaustive},          {"recheck", request.recheck},
+      {"window", request.window.text()},           {"retry", request.retry.count()}};
+  if (request.shard.count > 1) json["shard"] = write_shard(request.shard);
+  for (const NamedConfig& candidate : request.candidates)
+    json["candidates"].push_back(write_named_config(candidate));
+  return json;
+}
+
 JobRequest read_job_request(const Json& json) {
   const Field field(json, "a stored job");
-  return {.reason = static_cast<JobRequest::Reason>(field["reason"].choice(reason_names())),
-          .sizes = json.at("sizes").get<std::vector<Size>>(),
-          .budget = Seconds(field["budget"].number()),
-          .trial_timeout = Seconds(field["trial_timeout"].number()),
-          .exhaustive = field.flag("exhaustive"),
-          .recheck = field.flag("recheck"),
-          .window = Window(field["window"].text()),
-          .retry = Seconds(field["retry"].number()),
-          .shard = json.value("shard", JobRequest().shard),
-          .candidates = json.value("candidates", Json::array())};
+  JobRequest request{
+      .reason = static_cast<JobRequest::Reason>(field["reason"].choice(job_reason_names())),
+      .sizes = json.at("sizes").get<std::vector<Size>>(),
+      .budget = Seconds(field["budget"].number()),
+      .trial_timeout = Seconds(field["trial_timeout"].number()),
+      .exhaustive = field.flag("exhaustive"),
+      .recheck = field.flag("recheck"),
+      .window = Window(field["window"].text()),
+      .retry = Seconds(field["retry"].number())};
+  if (const auto shard = field.find("shard")) request.shard = read_shard(*shard);
+  if (const auto candidates = field.find("candidates"))
+    std::ranges::transform(candidates->items(), std::back_inserter(request.candidates),
+                           read_named_config);
+  return request;
 }
 
 template <typename... Values>
@@ -43,6 +61,8 @@ std::vector<Job> jobs_where(Sql& sql, std::string_view condition, const Values&.
        row.executeStep();) {
     const auto state = std::ranges::find(job_state_names(), row.getColumn(4).getString()) -
                        job_state_names().begin();
+    const std::string message = row.getColumn(9).getString();
+    const bool is_put_off = message.starts_with(kPutOff);
     jobs.push_back({.id = row.getColumn(0).getInt64(),
                     .version = row.getColumn(1).getString(),
                     .device = row.getColumn(2).getString(),
@@ -53,7 +73,8 @@ std::vector<Job> jobs_where(Sql& sql, std::string_view condition, const Values&.
                     .choosing = Seconds(row.getColumn(12).getDouble()),
                     .interruptions = row.getColumn(7).getInt(),
                     .deferrals = row.getColumn(8).getInt(),
-                    .message = row.getColumn(9).getString(),
+                    .problem = is_put_off ? "" : message,
+                    .put_off = is_put_off ? message.substr(kPutOff.size()) : "",
                     .created_at = time_column(row, 10).value_or(Timestamp()),
                     .finished_at = time_column(row, 11)});
   }
@@ -67,18 +88,29 @@ const std::vector<std::string>& job_state_names() {
   return names;
 }
 
-Json write_job_request(const JobRequest& request) {
-  Json json = {{"reason", reason_names()[static_cast<std::size_t>(request.reason)]},
-               {"sizes", request.sizes},
-               {"budget", request.budget.count()},
-               {"trial_timeout", request.trial_timeout.count()},
-               {"exhaustive", request.exhaustive},
-               {"recheck", request.recheck},
-               {"window", request.window.text()},
-               {"retry", request.retry.count()}};
-  if (request.shard.second > 1) json["shard"] = request.shard;
-  if (!request.candidates.empty()) json["candidates"] = request.candidates;
-  return json;
+const std::vector<std::string>& job_reason_names() {
+  static const std::vector<std::string> names{"user", "outdated", "schedule", "demand"};
+  return names;
+}
+
+const std::string& job_state_name(Job::State state) {
+  return job_state_names()[static_cast<std::size_t>(state)];
+}
+
+const std::string& job_reason_name(JobRequest::Reason reason) {
+  return job_reason_names()[static_cast<std::size_t>(reason)];
+}
+
+std::string Job::message() const {
+  return problem.empty() && !put_off.empty() ? std::string(kPutOff) + put_off : problem;
+}
+
+Json write_shard(const JobShard& shard) { return Json::array({shard.index, shard.count}); }
+
+JobShard read_shard(const Field& field) {
+  const std::vector<Field> numbers = field.items(2, 2);
+  const std::int64_t count = numbers[1].integer(1, JobShard::kMost);
+  return {numbers[0].integer(0, count - 1), count};
 }
 
 void insert_job(Sql& sql, Job& job) {
@@ -95,10 +127,9 @@ void update_job(Sql& sql, const Job& job) {
           "UPDATE jobs SET state = ?, sizes_done = ?, spent = ?, interruptions = ?, deferrals = ?, "
           "message = ?, "
           "finished_at = nullif(?, 0), choosing = ? WHERE id = ?",
-          job_state_names()[static_cast<std::size_t>(job.state)],
-          static_cast<std::int64_t>(job.sizes_done), job.spent.count(), job.interruptions,
-          job.deferrals, job.message, seconds_of(job.finished_at.value_or(Timestamp())),
-          job.choosing.count(), job.id);
+          job_state_name(job.state), static_cast<std::int64_t>(job.sizes_done), job.spent.count(),
+          job.interruptions, job.deferrals, job.message(),
+          seconds_of(job.finished_at.value_or(Timestamp())), job.choosing.count(), job.id);
   // A launch that an orderly stop cut off did no harm.
   if (job.state != Job::State::running)
     execute(sql, "DELETE FROM trials WHERE job = ? AND outcome IS NULL", job.id);
@@ -111,8 +142,7 @@ std::optional<Job> load_job(Sql& sql, std::int64_t id) {
 
 std::vector<Job> load_jobs(Sql& sql, const JobQuery& query, const std::vector<Job>& unsaved) {
   Json states = Json::object();
-  for (const Job& job : unsaved)
-    states[std::to_string(job.id)] = job_state_names()[static_cast<std::size_t>(job.state)];
+  for (const Job& job : unsaved) states[std::to_string(job.id)] = job_state_name(job.state);
   std::vector<Job> jobs =
       jobs_where(sql, R"(
     WHERE (?1 = '' OR coalesce(?5 ->> ('$.' || id), state) = ?1) AND id < ?2 AND (?4 OR NOT EXISTS (
@@ -161,9 +191,9 @@ std::optional<Timestamp> last_scheduled(Sql& sql, const std::string& version,
 void prune_jobs(Sql& sql, Timestamp at) {
   execute(sql, R"(
     DELETE FROM jobs WHERE finished_at IS NOT NULL
-      AND (finished_at < ? OR id <= (SELECT max(id) FROM jobs) - 1000)
+      AND (finished_at < ? OR id <= (SELECT max(id) FROM jobs) - ?)
       AND NOT EXISTS (SELECT 1 FROM best WHERE search = jobs.id))",
-          seconds_of(at - std::chrono::days(30)));
+          seconds_of(at - kJobsKeptFor), kMostJobsKept);
 }
 
 }  // namespace ndtune

@@ -6,10 +6,26 @@
 #include <vector>
 
 #include "server/store/schedule.h"
-#include "tuner/model/manifest.h"
+#include "tuner/lookup/documents.h"
 
 namespace ndtune {
 
+/// One of `count` parts of a search space, counted from 0.
+struct JobShard {
+  /// Far more nodes than anyone splits one search among.
+  static constexpr std::int64_t kMost = 1000;
+
+  std::int64_t index = 0;
+  std::int64_t count = 1;
+
+  bool operator==(const JobShard&) const = default;
+};
+
+/// As `[index, count]`. Reading throws InputError.
+Json write_shard(const JobShard& shard);
+JobShard read_shard(const Field& field);
+
+/// What a job is to do. Equal requests for one kernel version and device share a job.
 struct JobRequest {
   enum class Reason : std::uint8_t {
     user,      ///< `ndtune tune` or `POST /jobs`
@@ -24,10 +40,12 @@ struct JobRequest {
   Seconds trial_timeout{10};
   bool exhaustive = false;
   bool recheck = false;
-  Window window = Window();                           ///< when it may start
-  Seconds retry{60};                                  ///< the longest wait after it was put off
-  std::pair<std::int64_t, std::int64_t> shard{0, 1};  ///< which part of the space, of how many
-  Json candidates = Json::array();  ///< configurations that stand in for the space
+  Window window = Window();  ///< when it may start
+  Seconds retry{60};         ///< the longest wait after it was put off
+  JobShard shard = {};
+  std::vector<NamedConfig> candidates = {};  ///< if there are any, only they are tried
+
+  bool operator==(const JobRequest&) const = default;
 };
 
 /// Tuning of one kernel version on one device model, size by size.
@@ -41,18 +59,28 @@ struct Job {
   State state = State::queued;
   std::size_t sizes_done = 0;
   Seconds spent{0};
-  Seconds choosing{0};  ///< the part of that for which the device waited for the search
-  int interruptions = 0;
-  int deferrals = 0;
-  std::string message = {};
+  Seconds choosing{0};       ///< the part of that for which the device waited for the search
+  int interruptions = 0;     ///< deaths of ndtune since its last new trial
+  int deferrals = 0;         ///< how often it has been put off
+  std::string problem = {};  ///< what has gone wrong; a job that ends with one has failed
+  std::string put_off = {};  ///< why it was put off, until it starts again
   Timestamp created_at = now();
   std::optional<Timestamp> finished_at = {};
 
   [[nodiscard]] bool finished() const { return state > State::running; }
+  /// For people: the problem, or else why it was put off.
+  [[nodiscard]] std::string message() const;
+
+  void finish(State outcome, Timestamp at) {
+    state = outcome;
+    finished_at = at;
+  }
 };
 
 const std::vector<std::string>& job_state_names();
-Json write_job_request(const JobRequest& request);
+const std::vector<std::string>& job_reason_names();
+const std::string& job_state_name(Job::State state);
+const std::string& job_reason_name(JobRequest::Reason reason);
 
 /// Sets the id.
 void insert_job(Sql& sql, Job& job);

@@ -215,4 +215,18 @@ std::int64_t sum_revisions(Sql& sql, const std::string& device) {
   return row.getColumn(0).getInt64();
 }
 
+Json write_revisions(const Revisions& revisions) {
+  Json list = Json::array();
+  for (const auto& [version, stamp] : revisions)
+    list.push_back({{"version", version}, {"stamp", stamp}});
+  return list;
+}
+
+Revisions read_revisions(const Field& field) {
+  Revisions revisions;
+  for (const Field& item : field.items())
+    revisions[item["version"].text()] = item["stamp"].integer();
+  return revisions;
+}
+
 }  // namespace ndtune

@@ -41,7 +41,10 @@ std::vector<const Record*> merge_records(Sql& sql, const KernelArchive& archive,
 /// By kernel version, a stamp that changes whenever its results on this model do.
 using Revisions = std::map<std::string, std::int64_t>;
 Revisions load_revisions(Sql& sql, const std::string& device);
-/// Changes when those do, and costs much less.
+/// The reply of `GET /results/revisions`. Reading throws InputError.
+Json write_revisions(const Revisions& revisions);
+Revisions read_revisions(const Field& field);
+/// Changes when the revisions do, and costs much less.
 std::int64_t sum_revisions(Sql& sql, const std::string& device);
 
 }  // namespace ndtune

@@ -44,6 +44,33 @@ std::optional<Seconds> parse_interval(std::string_view text) {
   return every;
 }
 
+Json write_schedule_document(const ScheduleDocument& document) {
+  const auto text_or_null = [](const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+  };
+  return {{"kernel", text_or_null(document.kernel)},
+          {"device", text_or_null(document.device)},
+          {"every", document.every},
+          {"window", text_or_null(document.window)}};
+}
+
+ScheduleDocument read_schedule_document(const Field& field) {
+  const Field every = field["every"];
+  return {field.text_or("kernel", ""), field.text_or("device", ""),
+          every.json().is_number() ? every.json().dump() : every.text(),
+          field.text_or("window", "")};
+}
+
+ScheduleDocument describe_schedule(const Schedule& schedule) {
+  return {schedule.kernel, schedule.device,
+          schedule.every ? format_duration(*schedule.every) : "off", schedule.window.text()};
+}
+
+Schedule parse_schedule(const ScheduleDocument& document) {
+  return {document.kernel, document.device, parse_interval(document.every),
+          Window(document.window)};
+}
+
 const Schedule* schedule_for(const std::vector<Schedule>& schedules, const std::string& kernel,
                              const std::string& device) {
   const Schedule* best = nullptr;

@@ -16,6 +16,7 @@ class Window {
 
   [[nodiscard]] bool contains(Timestamp at) const;
   [[nodiscard]] const std::string& text() const { return text_; }
+  bool operator==(const Window&) const = default;
 
  private:
   std::string text_;
@@ -30,6 +31,22 @@ struct Schedule {
   std::optional<Seconds> every;  ///< empty: never
   Window window = Window();
 };
+
+/// A schedule as it is written in `/schedules` and in exports. Empty texts are null there.
+struct ScheduleDocument {
+  std::string kernel;
+  std::string device;
+  std::string every;
+  std::string window;
+};
+
+Json write_schedule_document(const ScheduleDocument& document);
+/// `every` may also be a number of seconds. Throws InputError.
+ScheduleDocument read_schedule_document(const Field& field);
+
+ScheduleDocument describe_schedule(const Schedule& schedule);
+/// Throws InputError.
+Schedule parse_schedule(const ScheduleDocument& document);
 
 /// A duration of at least a second, or `off`. Throws InputError.
 std::optional<Seconds> parse_interval(std::string_view text);

@@ -91,14 +91,17 @@ std::optional<Trial> TrialRows::fastest(Sql& sql) const {
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
-Json TrialRows::count(Sql& sql) const {
-  Json counts;
-  for (const char* outcome : kOutcomeNames) counts[outcome] = 0;
+OutcomeCounts TrialRows::count(Sql& sql) const {
+  OutcomeCounts counts{};
   auto row = select(sql,
                     "SELECT outcome, count(*) FROM trials WHERE job = ? AND size = ? AND outcome "
                     "IS NOT NULL GROUP BY 1",
                     job_, size_);
-  while (row.executeStep()) counts[row.getColumn(0).getString()] = row.getColumn(1).getInt64();
+  while (row.executeStep()) {
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      if (row.getColumn(0).getString() == kOutcomeNames[i]) counts[i] = row.getColumn(1).getInt64();
+    }
+  }
   return counts;
 }
 

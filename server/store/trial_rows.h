@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/store/database.h"
+#include "tuner/lookup/documents.h"
 #include "tuner/model/device.h"
 #include "tuner/model/kernel.h"
 #include "tuner/model/trial.h"
@@ -31,8 +32,7 @@ class TrialRows {
   /// `detail` where it has them.
   [[nodiscard]] Json timeline(Sql& sql, std::int64_t offset, std::int64_t limit,
                               bool with_detail) const;
-  /// `{"ok": 41, "wrong": 2, ...}`, with every outcome.
-  [[nodiscard]] Json count(Sql& sql) const;
+  [[nodiscard]] OutcomeCounts count(Sql& sql) const;
   /// The first trial of each failing outcome.
   [[nodiscard]] std::vector<Trial> first_failures(Sql& sql) const;
   [[nodiscard]] std::optional<Trial> fastest(Sql& sql) const;

@@ -112,7 +112,7 @@ TEST_F(Store, BlamesALaunchOnlyForDeathsThatRepeat) {
 
     die_during({4});
     EXPECT_TRUE(stopped_rows.load(sql).empty());
-    EXPECT_EQ(rows.count(sql).dump(),
+    EXPECT_EQ(write_outcome_counts(rows.count(sql)).dump(),
               R"({"ok":1,"wrong":0,"build_failed":0,"refused":0,"crashed":1,"timeout":0})");
     EXPECT_EQ(rows.first_failures(sql).at(0).config, config(4, 32));
   });

@@ -35,53 +35,49 @@ bool has_variants(const Result& result, std::string_view code_hash) {
          result.verdict == Result::Verdict::verified;
 }
 
-Json write_launches(const Manifest& manifest, const Plan& plan) {
-  Json launches = Json::array();
-  for (std::size_t i = 0; i < plan.launches.size(); ++i) {
+std::vector<AnswerDocument::Stage> describe_launches(const Manifest& manifest, const Plan& plan) {
+  std::vector<AnswerDocument::Stage> stages(plan.launches.size());
+  for (std::size_t i = 0; i < stages.size(); ++i) {
     const Launch& launch = plan.launches[i];
-    Json& json = launches.emplace_back();
-    json["entry"] = manifest.stages[i].entry;
-    json["global"] = write_extent(launch.global, launch.dimensions);
-    json["local"] = launch.local ? write_extent(*launch.local, launch.dimensions) : Json();
-    if (plan.launches.size() == 1) break;
+    stages[i].entry = manifest.stages[i].entry;
+    stages[i].global = lengths_of(launch.global, launch.dimensions);
+    if (launch.local) stages[i].local = lengths_of(*launch.local, launch.dimensions);
+    if (stages.size() == 1) break;
     for (const std::size_t arg : manifest.stages[i].args)
-      json["args"].push_back(name_of(manifest.args[arg]));
+      stages[i].args.emplace_back(name_of(manifest.args[arg]));
   }
-  return launches;
+  return stages;
 }
 
-Json write_value(const ScalarArg& arg, const Bindings& bindings) {
-  Json components;
+ScalarValue evaluate_scalar(const ScalarArg& arg, const Bindings& bindings) {
+  ScalarValue components;
   for (const Number& number : arg.value) {
-    components.push_back(match(
-        number, [&](const Expression& value) { return Json(value.evaluate(bindings).value_or(0)); },
-        [](double value) { return Json(value); }, [](std::uint64_t value) { return Json(value); }));
+    match(
+        number,
+        [&](const Expression& value) {
+          components.emplace_back(value.evaluate(bindings).value_or(0));
+        },
+        [&](double value) { components.emplace_back(value); },
+        [&](std::uint64_t value) { components.emplace_back(value); });
   }
-  return components.size() == 1 ? components[0] : components;
+  return components;
 }
 
-/// Adds what the caller cannot know from the size alone.
-void write_arguments(const Manifest& manifest, const Plan& plan, Json& json) {
-  Json counts = Json::object();
-  Json values = Json::object();
+/// Adds the arguments that depend on the configuration, which the caller cannot work out itself.
+void describe_arguments(const Manifest& manifest, const Plan& plan, AnswerDocument& document) {
   for (std::size_t i = 0; i < manifest.args.size(); ++i) {
     if (!manifest.follows_settings(manifest.args[i])) continue;
     match(
         manifest.args[i],
-        [&](const ScalarArg& arg) { values[arg.name] = write_value(arg, plan.bindings); },
-        [&](const BufferArg& arg) { counts[arg.name] = plan.counts[i]; },
-        [&](const LocalArg& arg) { counts[arg.name] = plan.counts[i]; });
+        [&](const ScalarArg& arg) {
+          document.values.emplace_back(arg.name, evaluate_scalar(arg, plan.bindings));
+        },
+        [&](const BufferArg& arg) { document.counts.emplace_back(arg.name, plan.counts[i]); },
+        [&](const LocalArg& arg) { document.counts.emplace_back(arg.name, plan.counts[i]); });
   }
-  json["counts"] = std::move(counts);
-  if (!values.empty()) json["values"] = std::move(values);
 }
 
 }  // namespace
-
-const char* match_name(Answer::Match match) {
-  constexpr std::array kNames{"exact", "nearest", "default"};
-  return kNames[static_cast<std::size_t>(match)];
-}
 
 ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
                          std::vector<Result> results)
@@ -269,38 +265,33 @@ std::string ResultTable::why_unrewritten(const Answer& answer) const {
   return rewritten.wins ? "no variant is proven at other sizes" : rewritten.problem;
 }
 
-Json ResultTable::write_answer(const Answer& answer) const {
+AnswerDocument ResultTable::describe(const Answer& answer) const {
   const Manifest& manifest = kernel_->manifest;
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(16);  // growing would copy every member
-  json["kernel"] = manifest.name;
-  json["device"] = device_.id;
-  json["size"] = write_size(answer.size, manifest);
-  json["match"] = match_name(answer.match);
-  json["verified"] = answer.verified;
-  json["stale"] = answer.stale;
-  Json config = write_config(answer.config, manifest);
-  json["params"] = std::move(config["params"]);
-  json["options"] = build_options(answer.config, manifest, answer.size);
-  json["launches"] = write_launches(manifest, answer.plan);
-  write_arguments(manifest, answer.plan, json);
-  json["source_hash"] = kernel_->source_hash;
-  json["measured"] = nullptr;
+  NamedConfig config = name_config(answer.config, manifest);
+  AnswerDocument document;
+  document.kernel = manifest.name;
+  document.device = device_.id;
+  document.size = name_size(answer.size, manifest);
+  document.match = answer.match;
+  document.verified = answer.verified;
+  document.stale = answer.stale;
+  document.params = std::move(config.params);
+  document.options = build_options(answer.config, manifest, answer.size);
+  document.launches = describe_launches(manifest, answer.plan);
+  describe_arguments(manifest, answer.plan, document);
+  document.source_hash = kernel_->source_hash;
+  document.warning = answer.result ? answer.result->warning : answer.warning;
   if (const Shared& result = answer.result) {
-    json["measured"] = {{"size", write_size(result->size, manifest)},
-                        {"time_us", answer.finalist->time_us},
-                        {"default_time_us", answer.default_time_us()},
-                        {"at", format_timestamp(result->at)}};
-    if (result->pinned) json["pinned"] = true;
-    if (!result->warning.empty()) json["warning"] = result->warning;
-  } else if (!answer.warning.empty()) {
-    json["warning"] = answer.warning;
+    document.measured =
+        AnswerDocument::Measurement{name_size(result->size, manifest), answer.finalist->time_us,
+                                    answer.default_time_us(), result->at};
+    document.pinned = result->pinned;
   }
   if (answer.config.rewrite) {
-    json["rewrite"] = std::move(config["rewrite"]);
-    json["code"] = kernel_->rewriting.code;
+    document.rewrite = std::move(config.rewrite);
+    document.code = std::shared_ptr<const std::string>(kernel_, &kernel_->rewriting.code);
   }
-  return json;
+  return document;
 }
 
 }  // namespace ndtune

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "tuner/lookup/documents.h"
 #include "tuner/lookup/size_index.h"
 #include "tuner/model/default_launch.h"
 #include "tuner/model/kernel.h"
@@ -13,7 +14,7 @@ namespace ndtune {
 
 /// The launch for one size.
 struct Answer {
-  enum class Match : std::uint8_t { exact, nearest, fallback };
+  using Match = AnswerMatch;
 
   Match match = Match::fallback;
   Size size;
@@ -25,7 +26,7 @@ struct Answer {
   bool stale = false;
   std::string warning = {};  ///< for the default; others have their result's
 
-  /// From the same final as the finalist's time. Not for the default.
+  /// The default's time in the race that timed the finalist. Needs a `result`.
   [[nodiscard]] double default_time_us() const {
     return config.rewrite ? result->rewritten.default_time_us : result->default_time_us;
   }
@@ -39,7 +40,7 @@ class ResultSource {
   ResultSource& operator=(const ResultSource&) = delete;
   virtual ~ResultSource() = default;
 
-  /// That of a size, which has this number in the table's index.
+  /// The result for `size`, which has this number in the table's index.
   [[nodiscard]] virtual std::shared_ptr<const Result> at(
       std::size_t number, std::span<const std::int64_t> size) const = 0;
 };
@@ -60,9 +61,12 @@ class ResultTable {
   [[nodiscard]] Answer answer(const Size& size, std::string_view code_hash = {}) const;
   [[nodiscard]] Answer default_answer(const Size& size) const;
   /// The body of `GET /tune`.
-  [[nodiscard]] Json write_answer(const Answer& answer) const;
+  [[nodiscard]] AnswerDocument describe(const Answer& answer) const;
+  [[nodiscard]] Json write_answer(const Answer& answer) const {
+    return write_answer_document(describe(answer));
+  }
 
-  /// Why an answer that could have been a variant is none.
+  /// Why this answer is not a rewritten variant, for a caller that asked for one.
   [[nodiscard]] std::string why_unrewritten(const Answer& answer) const;
 
   [[nodiscard]] std::shared_ptr<const Result> find(const Size& size) const;
@@ -97,7 +101,5 @@ class ResultTable {
   Suspects suspects_;
   std::unique_ptr<const ResultSource> source_;
 };
-
-const char* match_name(Answer::Match match);
 
 }  // namespace ndtune
