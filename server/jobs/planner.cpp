@@ -11,6 +11,11 @@ using Reason = JobRequest::Reason;
 
 namespace {
 
+/// A retune that found the device busy looks again at least this often.
+constexpr std::chrono::minutes kLongestRetuneDeferral{15};
+/// A size that is tuned unasked may take one such part of a device's memory, which apps need too.
+constexpr std::int64_t kDemandMemoryParts = 16;
+
 void add_sizes(const std::vector<std::string>& texts, const Manifest& manifest,
                JobRequest& request) {
   for (const std::string& text : texts) request.sizes.push_back(parse_size(text, manifest));
@@ -66,7 +71,8 @@ void Planner::queue_retune(const Registration& registration, const Device& devic
   const Timestamp due = std::chrono::floor<std::chrono::seconds>(at - every);
   const auto sizes = context_.database.read([&](Sql& sql) {
     auto old = sizes_older_than(sql, registration.version, device.id, due);
-    // A retune that failed or was cancelled has left the results old, and waits for its next turn.
+    // A retune that failed or was cancelled has left the results old, and is not repeated until the
+    // next interval.
     if (!old.empty() && last_scheduled(sql, registration.version, device.id) > due) old.clear();
     return old;
   });
@@ -76,7 +82,7 @@ void Planner::queue_retune(const Registration& registration, const Device& devic
                      .budget = budget_ * sizes.size(),
                      .recheck = true,
                      .window = schedule.window,
-                     .retry = std::min<Seconds>(every, std::chrono::minutes(15))};
+                     .retry = std::min<Seconds>(every, kLongestRetuneDeferral)};
   add_sizes(sizes, kernel->manifest, request);
   scheduler_.submit(*kernel, device.id, request);
 }
@@ -97,7 +103,8 @@ bool Planner::may_tune(const Demand::Wish& wish, const ResultTable& table) {
   if (wish.size.size() != manifest.size_variables.size()) return false;
   if (const auto result = table.find(wish.size)) return table.needs_check(*result);
   if (table.count() >= manifest.sizes.size() + kMostDemandSizes) return false;
-  const std::int64_t limit = std::min(kMostDemandBytes, table.device().limits.memory_bytes / 16);
+  const std::int64_t limit =
+      std::min(kMostDemandBytes, table.device().limits.memory_bytes / kDemandMemoryParts);
   return table.default_answer(wish.size).plan.buffer_bytes <= limit;
 }
 
@@ -105,18 +112,18 @@ void Planner::queue_demanded() {
   const auto devices = context_.catalog.devices();
   for (const Device& device : devices->present) {
     auto& recent = demand_jobs_[device.id];
-    while (!recent.empty() && Demand::Clock::now() - recent.front() > std::chrono::hours(1))
+    while (!recent.empty() && context_.clock.steady() - recent.front() > std::chrono::hours(1))
       recent.pop_front();
     if (recent.size() >= kDemandJobsPerHour ||
         scheduler_.has_pending(Reason::demand, "", device.id))
       continue;
-    const auto wish = demand_.take_wish(device.id);
+    const auto wish = demand_.take_wish(device.id, context_.clock.steady());
     if (!wish) continue;
     const auto table = context_.catalog.table(wish->kernel, device.id);
     if (!may_tune(*wish, *table)) continue;
     scheduler_.submit(table->kernel(), device.id,
                       {.reason = Reason::demand, .sizes = {wish->size}, .budget = budget_});
-    recent.push_back(Demand::Clock::now());
+    recent.push_back(context_.clock.steady());
   }
 }
 

@@ -10,12 +10,12 @@ namespace ndtune {
 /// to one thread.
 class Planner {
  public:
-  /// The bounds on tuning for demand, which anyone who can look up can cause.
+  /// Anyone who can look up a size can have it tuned, so these limit the cost.
   static constexpr std::size_t kDemandJobsPerHour = 12;
   static constexpr std::size_t kMostDemandSizes = 32;
   static constexpr std::int64_t kMostDemandBytes = std::int64_t{4} << 30;
 
-  /// `budget` is for each size that it has tuned.
+  /// `budget` is for each size that it queues.
   Planner(const JobContext& context, Scheduler& scheduler, Demand& demand, Seconds budget)
       : context_(context), scheduler_(scheduler), demand_(demand), budget_(budget) {}
 
@@ -42,7 +42,7 @@ class Planner {
   Scheduler& scheduler_;
   Demand& demand_;
   Seconds budget_;
-  std::map<std::string, std::deque<Demand::Clock::time_point>>
+  std::map<std::string, std::deque<JobClock::Instant>>
       demand_jobs_;  ///< the last hour's, by device
 };
 

@@ -1,30 +1,24 @@
 #include "server/jobs/scheduler.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
-#include <cmath>
 
+#include "server/jobs/attempt.h"
 #include "server/store/device_rows.h"
 #include "tuner/base/error.h"
-#include "tuner/pipeline/run.h"
 
 namespace ndtune {
 namespace {
 
 using Reason = JobRequest::Reason;
 
-/// A job that the daemon dies in this often, with no new trial between, may be the cause.
-constexpr int kMostInterruptions = 8;
-
 /// The wait before a job that failed by accident is tried again. It doubles up to the longest.
 constexpr std::chrono::seconds kFirstRetry{5};
 constexpr std::chrono::seconds kLongestRetry{3600};
 
-void finish(Job& job, Job::State state) {
-  job.state = state;
-  job.finished_at = now();
-}
+/// Lookups, windows and delays change which job is next, and send no signal.
+constexpr Seconds kRecheckEvery{0.1};
+/// With an empty queue, only a signal brings work.
+constexpr Seconds kIdleWait{3600};
 
 bool same_work(const Job& a, const Job& b) {
   return a.version == b.version && a.device == b.device && a.request == b.request;
@@ -32,8 +26,8 @@ bool same_work(const Job& a, const Job& b) {
 
 }  // namespace
 
-Scheduler::Scheduler(const JobContext& context, const Demand& demand, bool resume)
-    : context_(context), demand_(demand) {
+Scheduler::Scheduler(const JobContext& context, const Demand& demand, bool resume, JobRunner runner)
+    : context_(context), demand_(demand), runner_(std::move(runner)) {
   context_.database.write(
       [&](Sql& sql) {
         for (Job& job : recover_jobs(sql))
@@ -41,7 +35,7 @@ Scheduler::Scheduler(const JobContext& context, const Demand& demand, bool resum
               {.job = std::move(job), .dormant = !resume, .requests = resume ? 1 : 0});
       },
       Durability::buffered);
-  dispatcher_ = std::jthread([this](const std::stop_token& stop) { dispatch(stop); });
+  dispatcher_ = std::jthread([this](const std::stop_token& stop) { keep_dispatching(stop); });
 }
 
 void Scheduler::close() {
@@ -79,7 +73,10 @@ Scheduler::Entry& Scheduler::enqueue(const std::string& version, const std::stri
          "the device {} is not present on this host, so nothing can be tuned on it", device);
   }
   signal();
-  Job job{.version = version, .device = device, .request = request};
+  Job job{.version = version,
+          .device = device,
+          .request = request,
+          .created_at = context_.clock.wall()};
   for (Entry& entry : entries_) {
     if (!entry.job.finished() && !entry.cancelled && same_work(entry.job, job)) {
       entry.dormant = false;
@@ -89,7 +86,7 @@ Scheduler::Entry& Scheduler::enqueue(const std::string& version, const std::stri
   if (entries_.size() >= kLongestQueue)
     fail(Fault::conflict, "{} jobs are waiting; cancel some, or try later", entries_.size());
   const Device model = context_.catalog.device(device);
-  // The daemon's own jobs are derived again at each start.
+  // The daemon plans its own jobs again at each start, so only a user's must reach the disk.
   context_.database.write(
       [&](Sql& sql) {
         save_device(sql, model);  // it may have appeared while the disk was full
@@ -139,7 +136,7 @@ void Scheduler::recover() {
   }
   for (auto retry = retries_.begin(); retry != retries_.end();) {
     const Job& job = retry->failed;
-    if (retry->due > Clock::now() || entries_.size() >= kLongestQueue / 2) {
+    if (retry->due > context_.clock.steady() || entries_.size() >= kLongestQueue / 2) {
       ++retry;
       continue;
     }
@@ -147,7 +144,7 @@ void Scheduler::recover() {
       if (context_.catalog.is_current_version(job.version))
         enqueue(job.version, job.device, job.request).accidents = retry->accidents;
     } catch (const InputError&) {
-      // The device is gone. Its return has all kernels planned again.
+      // The device is gone. All kernels are planned again when it returns.
     }
     retry = retries_.erase(retry);
   }
@@ -192,51 +189,68 @@ bool Scheduler::take_device_change() {
   return std::exchange(device_changed_, false);
 }
 
-/// 2: someone is waiting for it. 1: results are missing. 0: results could be better.
-int Scheduler::urgency(const Job& job) const {
-  if (job.request.reason != Reason::outdated) return job.request.reason == Reason::user ? 2 : 0;
-  return demand_.waiting_since(job.version, job.device) ? 2 : 1;
+Scheduler::Urgency Scheduler::urgency(const Job& job) const {
+  if (job.request.reason == Reason::user) return Urgency::awaited;
+  if (job.request.reason != Reason::outdated) return Urgency::improvement;
+  return demand_.waiting_since(job.version, job.device) ? Urgency::awaited : Urgency::missing;
 }
 
-void Scheduler::dispatch(const std::stop_token& stop) {
+/// The more urgent job goes first, and then the one for which apps have waited longer.
+bool Scheduler::goes_before(const Job& a, const Job& b) const {
+  const auto since = [&](const Job& job) {
+    return demand_.waiting_since(job.version, job.device).value_or(JobClock::Instant::max());
+  };
+  return std::pair(urgency(b), since(a)) < std::pair(urgency(a), since(b));
+}
+
+void Scheduler::keep_dispatching(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
-    for (Entry& entry : entries_) {
-      if (std::exchange(entry.ended, false)) {
-        entry.thread = {};
-        entry.physical.clear();
-      }
-      if (entry.cancelled && entry.physical.empty() && !entry.job.finished()) {
-        finish(entry.job, Job::State::cancelled);
-        if (!save(entry.job)) unsaved_[entry.job.id] = entry.job;
-        signal();
-      }
-    }
-    entries_.remove_if([](const Entry& entry) { return entry.job.finished(); });
-    for (const Instance& instance : instances_) fill(instance);
-    // Lookups, windows and delays change the order without a signal.
+    dispatch_locked();
     const std::uint64_t seen = events_;
-    changed_.wait_for(lock, stop, entries_.empty() ? Seconds(3600) : Seconds(0.1),
+    changed_.wait_for(lock, stop, entries_.empty() ? kIdleWait : kRecheckEvery,
                       [&] { return events_ != seen; });
   }
 }
 
-/// Starts the most urgent job on an instance's hardware, or clears the way for it.
+std::vector<std::int64_t> Scheduler::dispatch() {
+  const std::scoped_lock lock(mutex_);
+  if (!closed_) dispatch_locked();
+  std::vector<std::int64_t> running;
+  for (const Entry& entry : entries_) {
+    if (!entry.physical.empty() && !entry.ended) running.push_back(entry.job.id);
+  }
+  return running;
+}
+
+void Scheduler::dispatch_locked() {
+  for (Entry& entry : entries_) {
+    if (std::exchange(entry.ended, false)) {
+      entry.thread = {};
+      entry.physical.clear();
+    }
+    if (entry.cancelled && entry.physical.empty() && !entry.job.finished()) {
+      entry.job.finish(Job::State::cancelled, context_.clock.wall());
+      if (!save_job(context_.database, entry.job)) unsaved_[entry.job.id] = entry.job;
+      signal();
+    }
+  }
+  entries_.remove_if([](const Entry& entry) { return entry.job.finished(); });
+  for (const Instance& instance : instances_) fill(instance);
+}
+
+/// Starts the most urgent job on an instance's hardware, or stops a less urgent one for it.
 void Scheduler::fill(const Instance& instance) {
   Entry* next = nullptr;
   const Instance* target = nullptr;
-  const auto rank = [&](const Job& job) {
-    return std::pair(
-        -urgency(job),
-        demand_.waiting_since(job.version, job.device).value_or(Clock::time_point::max()));
-  };
   for (Entry& entry : entries_) {
     const auto way = std::ranges::find_if(instances_, [&](const Instance& other) {
       return other.physical == instance.physical && other.device.id == entry.job.device;
     });
     if (way != instances_.end() && entry.physical.empty() && !entry.dormant &&
-        entry.not_before <= Clock::now() && entry.job.request.window.contains(now()) &&
-        (next == nullptr || rank(entry.job) < rank(next->job))) {
+        entry.not_before <= context_.clock.steady() &&
+        entry.job.request.window.contains(context_.clock.wall()) &&
+        (next == nullptr || goes_before(entry.job, next->job))) {
       next = &entry;
       target = &*way;
     }
@@ -258,83 +272,29 @@ void Scheduler::fill(const Instance& instance) {
   if (!has_twin && urgency(running.job) < urgency(next->job)) running.thread.request_stop();
 }
 
-/// Leaves the job finished, or queued until the time returned.
-Scheduler::Clock::time_point Scheduler::attempt(Entry& entry, Job& job, const Instance& instance,
-                                                const std::stop_token& stop) {
-  const auto later = [&](Seconds delay) {
-    job.state = Job::State::queued;
-    return Clock::now() + std::chrono::duration_cast<Clock::duration>(delay);
-  };
-  try {
-    if (job.request.reason != Reason::user && !context_.catalog.is_current_version(job.version)) {
-      job.problem = "the kernel has been replaced or removed";
-      finish(job, Job::State::cancelled);
-      return {};
-    }
-    if (job.interruptions >= kMostInterruptions)
-      fail(Fault::unusable, "ndtune died again and again while it ran this job");
-    job.put_off.clear();
-    job.state = Job::State::running;
-    context_.database.write([&](Sql& sql) { update_job(sql, job); }, Durability::buffered);
-    spdlog::info("job {}: starts on {}, for {}", job.id, job.device,
-                 job_reason_name(job.request.reason));
-    Instance listed = instance;  // under the id that its workers give it
-    listed.device.id = device_id(instance.device);
-    run_job(context_, listed, job, stop, [&](std::string_view phase) {
-      const std::scoped_lock lock(mutex_);
-      entry.phase = phase;
-    });
-    finish(job, job.problem.empty() ? Job::State::done : Job::State::failed);
-  } catch (const Stopped&) {
-    return later(Seconds(0));
-  } catch (const Disturbed& disturbance) {
-    spdlog::info("job {}: put off: {}", job.id, disturbance.what());
-    job.put_off = disturbance.what();
-    job.spent = {};
-    return later(
-        std::min(job.request.retry, Seconds(std::ldexp(30, std::min(job.deferrals++, 16)))));
-  } catch (const InputError& error) {
-    job.problem = error.what();
-    finish(job, Job::State::failed);
-  } catch (const std::exception& error) {
-    fail_by_accident(entry, job, error.what());
-  }
-  return {};
-}
-
-void Scheduler::fail_by_accident(const Entry& entry, Job& job, const std::string& cause) {
-  job.problem = cause;
-  finish(job, Job::State::failed);
-  const std::scoped_lock lock(mutex_);
-  device_changed_ = true;  // a device that has gone or changed is the usual cause
-  if (job.request.reason == Reason::user || entry.cancelled) return;
-  std::erase_if(retries_, [&](const Retry& retry) { return same_work(retry.failed, job); });
-  const auto delay = std::min(kLongestRetry, kFirstRetry * (1 << std::min(entry.accidents, 16)));
-  retries_.push_back({job, entry.accidents + 1, Clock::now() + delay});
-}
-
-bool Scheduler::save(const Job& job) {
-  if (job.state == Job::State::failed) spdlog::info("job {} failed: {}", job.id, job.problem);
-  try {
-    context_.database.write(
-        [&](Sql& sql) { update_job(sql, job); },
-        job.state == Job::State::cancelled ? Durability::synced : Durability::buffered);
-    return true;
-  } catch (const std::exception& error) {
-    spdlog::error("job {}: {}", job.id, error.what());
-    return false;
-  }
+void Scheduler::retry_later(const Entry& entry) {
+  std::erase_if(retries_, [&](const Retry& retry) { return same_work(retry.failed, entry.job); });
+  const Seconds delay = back_off(kFirstRetry, entry.accidents, kLongestRetry);
+  retries_.push_back({entry.job, entry.accidents + 1, context_.clock.after(delay)});
 }
 
 void Scheduler::run(Entry& entry, Job job, const Instance& instance, const std::stop_token& stop) {
-  const Clock::time_point not_before = attempt(entry, job, instance, stop);
-  const bool saved = save(job);
+  const AttemptEnd end =
+      attempt_job(context_, runner_, instance, job, stop, [&](std::string_view phase) {
+        const std::scoped_lock lock(mutex_);
+        entry.phase = phase;
+      });
+  const bool saved = save_job(context_.database, job);
   const std::scoped_lock lock(mutex_);
   if (!saved && job.finished()) unsaved_[job.id] = job;
   entry.job = std::move(job);
-  entry.not_before = not_before;
+  entry.not_before = context_.clock.after(end.delay);
   entry.phase.clear();
   entry.ended = true;
+  if (end.accident) {
+    device_changed_ = true;  // a device that has gone or changed is the usual cause
+    if (entry.job.request.reason != Reason::user && !entry.cancelled) retry_later(entry);
+  }
   signal();
 }
 

@@ -18,7 +18,8 @@ class Scheduler {
   static constexpr std::size_t kLongestQueue = 1000;
 
   /// With `resume`, it also takes up the jobs that earlier processes left.
-  Scheduler(const JobContext& context, const Demand& demand, bool resume);
+  Scheduler(const JobContext& context, const Demand& demand, bool resume,
+            JobRunner runner = run_job);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler() { close(); }
@@ -53,43 +54,52 @@ class Scheduler {
   /// Whether a job has failed, since the last call, in a way that suggests a changed device.
   bool take_device_change();
 
+  /// Clears away the jobs that have ended, and starts or pre-empts others as is due. Returns the
+  /// ids of those that hold a device, oldest first. The scheduler's own thread does this on each
+  /// change.
+  std::vector<std::int64_t> dispatch();
+
  private:
-  using Clock = std::chrono::steady_clock;
+  enum class Urgency : std::uint8_t {
+    improvement,  ///< there are results, which could be better
+    missing,      ///< results are missing
+    awaited,      ///< a user or an app is waiting for them
+  };
+
   struct Entry {
-    Job job;  ///< its thread works on a copy
-    bool dormant = false;
-    int requests = 0;   ///< submissions that have not been withdrawn
-    int accidents = 0;  ///< that failed the jobs which this one repeats
-    Clock::time_point not_before = {};
-    std::string physical = {};  ///< set while it runs
+    Job job;               ///< its thread works on a copy
+    bool dormant = false;  ///< an earlier process left it, and nobody has asked for it again
+    int requests = 0;      ///< submissions that have not been withdrawn
+    int accidents = 0;     ///< how many earlier jobs for the same work failed by accident
+    JobClock::Instant not_before = {};
+    std::string physical = {};  ///< the hardware that it holds, while it runs
     std::string phase = {};
     bool cancelled = false;
-    bool ended = false;
+    bool ended = false;  ///< its thread is done, and can be joined
     std::jthread thread = {};
   };
 
   struct Retry {
     Job failed;
     int accidents = 0;
-    Clock::time_point due;
+    JobClock::Instant due;
   };
 
   void signal();
   Entry& enqueue(const std::string& version, const std::string& device, const JobRequest& request);
   [[nodiscard]] Entry* unfinished_entry(std::int64_t id);
   void cancel(Entry& entry);
-  /// False if it could not.
-  bool save(const Job& job);
-  void fail_by_accident(const Entry& entry, Job& job, const std::string& cause);
-  void dispatch(const std::stop_token& stop);
+  void retry_later(const Entry& entry);
+  void keep_dispatching(const std::stop_token& stop);
+  void dispatch_locked();
   void fill(const Instance& instance);
   void run(Entry& entry, Job job, const Instance& instance, const std::stop_token& stop);
-  Clock::time_point attempt(Entry& entry, Job& job, const Instance& instance,
-                            const std::stop_token& stop);
-  [[nodiscard]] int urgency(const Job& job) const;
+  [[nodiscard]] Urgency urgency(const Job& job) const;
+  [[nodiscard]] bool goes_before(const Job& a, const Job& b) const;
 
   JobContext context_;
   const Demand& demand_;
+  JobRunner runner_;
   mutable std::mutex mutex_;
   mutable std::condition_variable_any changed_;
   std::vector<Instance> instances_;
