@@ -26,6 +26,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Opening the OpenCL loader may load every driver, and some take seconds.
+constexpr Seconds kLoaderPatience{15};
+
 struct DoctorArguments {
   std::string state;
   bool json = false;
@@ -84,7 +87,8 @@ void examine_drivers(Findings& findings) {
   // The workers' caches must not be the state's, which may be the very thing that is wrong.
   WorkerPool pool({"/proc/self/exe", "/nonexistent"});
   findings.check("loader", [&] {
-    const Json reply = WorkerProcess(pool.setup(), "").call({{"op", "loader"}}, Seconds(15), {});
+    const Json reply =
+        WorkerProcess(pool.setup(), "").call({{"op", "loader"}}, kLoaderPatience, {});
     return reply.at("path").get<std::string>();
   });
   const Inventory inventory = pool.discover();

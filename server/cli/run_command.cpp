@@ -12,7 +12,6 @@
 #include "server/cli/session.h"
 #include "server/http/documents.h"
 #include "tuner/base/bytes.h"
-#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {
@@ -72,47 +71,70 @@ std::unique_ptr<Recording> start_recording(const RunArguments& arguments) {
   return nullptr;
 }
 
-Json outcome_of(const Recorded& site, const ResultTable* table) {
-  Json json = {{"kernel", site.entry},  {"name", site.name},         {"device", site.device.id},
-               {"global", site.global}, {"launches", site.launches}, {"changed", site.changed},
-               {"share", site.share},   {"before_us", nullptr},      {"after_us", nullptr},
-               {"settings", nullptr},   {"left_alone", nullptr}};
+/// One row of the table that ends a run.
+struct SiteOutcome {
+  Recorded site;  ///< its `left_alone` says why there are no `settings`
+  std::optional<double> before_us = {};
+  std::optional<double> after_us = {};
+  std::optional<NamedConfig> settings = {};
+};
+
+SiteOutcome outcome_of(const Recorded& site, const ResultTable* table) {
+  SiteOutcome outcome{site};
+  std::string& left_alone = outcome.site.left_alone;
   const auto result = table != nullptr ? table->find(site.global) : nullptr;
   const auto change = result != nullptr ? change_for(*table) : std::nullopt;
-  if (result != nullptr && !result->finalists.empty()) json["before_us"] = result->default_time_us;
-  if (!site.left_alone.empty()) {
-    json["left_alone"] = site.left_alone;
-  } else if (change) {
-    json["before_us"] = change->default_time_us();
-    json["after_us"] = change->finalist->time_us;
-    json["settings"] = write_config(change->config, table->kernel().manifest);
+  if (result != nullptr && !result->finalists.empty()) outcome.before_us = result->default_time_us;
+  if (!left_alone.empty()) return outcome;
+  if (change) {
+    outcome.before_us = change->default_time_us();
+    outcome.after_us = change->finalist->time_us;
+    outcome.settings = name_config(change->config, table->kernel().manifest);
   } else if (result == nullptr || !is_current(*table)) {
-    json["left_alone"] = "it has not been tuned";
+    left_alone = "it has not been tuned";
   } else if (result->verdict == Result::Verdict::broken) {
-    json["left_alone"] = "the tuner cannot reproduce the app's launch: " + result->warning;
+    left_alone = "the tuner cannot reproduce the app's launch: " + result->warning;
   } else {
     const bool verified = result->verdict == Result::Verdict::verified;
-    json["left_alone"] = verified ? "no other launch is clearly faster" : result->warning;
+    left_alone = verified ? "no other launch is clearly faster" : result->warning;
   }
-  return json;
+  return outcome;
 }
 
-void print_outcomes(const Json& outcomes) {
-  const auto time = [](const Json& us) { return us.is_null() ? "" : show_time(us); };
+Json write_outcomes(const std::vector<SiteOutcome>& outcomes) {
+  const auto time = [](std::optional<double> us) { return us ? Json(*us) : Json(); };
+  Json list = Json::array();
+  for (const SiteOutcome& outcome : outcomes) {
+    const Recorded& site = outcome.site;
+    list.push_back({{"kernel", site.entry},
+                    {"name", site.name},
+                    {"device", site.device.id},
+                    {"global", site.global},
+                    {"launches", site.launches},
+                    {"changed", site.changed},
+                    {"share", site.share},
+                    {"before_us", time(outcome.before_us)},
+                    {"after_us", time(outcome.after_us)},
+                    {"settings", outcome.settings ? write_named_config(*outcome.settings) : Json()},
+                    {"left_alone", outcome.settings ? Json() : Json(site.left_alone)}});
+  }
+  return list;
+}
+
+void print_outcomes(const std::vector<SiteOutcome>& outcomes) {
+  const auto time = [](std::optional<double> us) { return us ? show_time(*us) : ""; };
   std::vector<Row> rows{{"kernel", "global", "launches", "share", "before", "after", "outcome"}};
-  for (const Json& outcome : outcomes) {
-    const Json& settings = outcome.at("settings");
-    const Size global = outcome.at("global");
+  for (const SiteOutcome& outcome : outcomes) {
+    const Recorded& site = outcome.site;
     rows.push_back(
-        {outcome.at("kernel"),
-         global.empty() ? "others" : fmt::format("{}", fmt::join(global, "x")),
-         outcome.at("launches").dump(),
-         fmt::format("{:.0f}%", 100 * outcome.at("share").get<double>()),
-         time(outcome.at("before_us")), time(outcome.at("after_us")),
-         settings.is_null()
-             ? "left alone: " + outcome.at("left_alone").get<std::string>()
-             : fmt::format("{}: {}", outcome.at("changed") > 0 ? "applied" : "from the next run on",
-                           describe_config(settings))});
+        {site.entry,
+         site.global.empty() ? "others" : fmt::format("{}", fmt::join(site.global, "x")),
+         std::to_string(site.launches), fmt::format("{:.0f}%", 100 * site.share),
+         time(outcome.before_us), time(outcome.after_us),
+         outcome.settings
+             ? fmt::format("{}: {}", site.changed > 0 ? "applied" : "from the next run on",
+                           describe_named_config(*outcome.settings))
+             : "left alone: " + site.left_alone});
   }
   print_table(rows, stderr);
 }
@@ -126,7 +148,8 @@ const char* why_no_sites(const RunCounters& counters) {
 }
 
 /// The rows of the table, after tuning.
-Json conclude(const RunArguments& arguments, const Recording& recording, bool may_tune) {
+std::vector<SiteOutcome> conclude(const RunArguments& arguments, const Recording& recording,
+                                  bool may_tune) {
   std::vector<Recorded> sites = recording.sites();
   if (const int error = recording.counters().write_error; error != 0) {
     spdlog::warn("not all could be recorded in {}: {}",
@@ -135,7 +158,7 @@ Json conclude(const RunArguments& arguments, const Recording& recording, bool ma
   } else if (sites.empty()) {
     fmt::print(stderr, "ndtune: {}\n", why_no_sites(recording.counters()));
   }
-  Json outcomes = Json::array();
+  std::vector<SiteOutcome> outcomes;
   if (sites.empty()) return outcomes;
   Json captures = Json::parse(read_file(recording.folder.results(), SIZE_MAX));
   if (const auto chosen = choose_sites(sites, recording, captures); !chosen.empty() && may_tune)
@@ -148,7 +171,7 @@ Json conclude(const RunArguments& arguments, const Recording& recording, bool ma
 void run_command(const RunArguments& arguments) {
   auto recording = start_recording(arguments);
   const int status = run_app(arguments.app, recording ? recording->folder.path : "");
-  Json outcomes = Json::array();
+  std::vector<SiteOutcome> outcomes;
   try {
     // Whoever stops the app wants it all to stop.
     if (recording)
@@ -158,7 +181,7 @@ void run_command(const RunArguments& arguments) {
   }
   try {
     if (arguments.json) {
-      fmt::print(stderr, "{}\n", dump_json(outcomes));
+      fmt::print(stderr, "{}\n", dump_json(write_outcomes(outcomes)));
     } else if (!outcomes.empty()) {
       print_outcomes(outcomes);
     }

@@ -18,13 +18,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// A site with less of all kernels' time than this is not worth tuning.
 constexpr double kLeastShare = 0.02;
 /// After the first few, a site must also take long enough to be worth the wait.
 constexpr std::size_t kAlwaysWorthIt = 3;
 constexpr double kLeastTotalUs = 1e4;
+/// Bounds the wait after one run of the app. The next run tunes more.
 constexpr std::size_t kMostTuned = 8;
+/// For the data of all recorded kernels. The oldest is dropped first.
 constexpr std::int64_t kMostStoredBytes = std::int64_t{1} << 30;
+/// Another command that holds the state is waited for this long, or for this many budgets.
 constexpr Seconds kLeastPatience{10};
+constexpr int kBudgetsOfPatience = 3;
 constexpr const char* kMinor = "it takes too little of the time";
 
 bool is_tuned(const Recorded& site, const Json& captures) {
@@ -54,9 +59,9 @@ class Claims {
   Descriptor file_;
 };
 
-/// Whoever started the app is waiting for its status, so another command's turn is waited out only
-/// for a while.
-void await_turn(const fs::path& state, Seconds patience) {
+/// Waits until jobs can be run on the state. It gives up after `patience`, because whoever started
+/// the app is waiting for its exit status.
+void await_state(const fs::path& state, Seconds patience) {
   constexpr Seconds kInterval{0.1};
   for (Seconds waited{0}; !find_daemon(state) && !StateLock::acquire(state); waited += kInterval) {
     if (waited > patience)
@@ -85,8 +90,8 @@ std::string run_job(Session& session, const Recording& recording, const Recorded
   std::string message = job.message;
   if (message.empty() && result != nullptr) message = result->warning;
   std::ranges::replace(message, '\n', ' ');
-  // A job that did not get through its size has found fault with the host. One that did may still
-  // have met an accident, so it only counts.
+  // If the job did not finish its size, the host is at fault. Otherwise the failure is noted, and
+  // counts against the kernel only if it repeats.
   if (job.sizes_done > 0)
     std::ofstream(recording.folder.failures(site.name), std::ios::app) << message << '\n';
   return "it could not be tuned: " + message;
@@ -100,7 +105,7 @@ bool has_just_failed(const Recording& recording, const Recorded& site) {
 
 void tune_claimed(const fs::path& state, const std::string& budget, const Recording& recording,
                   const std::vector<Recorded*>& sites, Json& captures) {
-  await_turn(state, std::max(kLeastPatience, 3 * parse_duration(budget)));
+  await_state(state, std::max(kLeastPatience, kBudgetsOfPatience * parse_duration(budget)));
   Session session({state}, /*runs_jobs=*/true);
   // Other runs may have got there since the app started.
   captures = session.call({"GET", "/captures"});

@@ -17,6 +17,12 @@
 namespace ndtune {
 namespace {
 
+/// What one thread frees is of no use to another arena, and glibc would make eight per core.
+constexpr int kMallocArenas = 4;
+/// A read-only daemon tries to write a file of this size, which is more than a start needs.
+constexpr std::size_t kProbeBytes = std::size_t{1} << 20;
+constexpr Seconds kLongestProbeInterval{600};
+
 struct ServeArguments {
   std::string state;
   std::string listen{kDefaultListen};
@@ -52,8 +58,8 @@ void allow_many_connections() {
 UpstreamOptions upstream_options(const std::string& url, const ServeArguments& arguments) {
   if (!parse_url(url)) fail("--upstream: {} is not a URL like https://HOST", quote(url));
   const std::string& file = arguments.upstream_token_file;
-  const std::string token(
-      trim(file.empty() ? environment("NDTUNE_UPSTREAM_TOKEN") : read_file(file, 4096)));
+  const std::string token(trim(file.empty() ? environment("NDTUNE_UPSTREAM_TOKEN")
+                                            : read_file(file, kLargestTokenFile)));
   if (token.empty() ||
       std::ranges::any_of(token, [](unsigned char c) { return !std::isgraph(c); })) {
     fail(
@@ -94,7 +100,7 @@ std::unique_ptr<Service> only_reading(const ServiceOptions& wanted, const std::s
 bool seems_writable(const std::filesystem::path& state, bool owned) {
   const std::filesystem::path probe = state / "probe";
   try {
-    replace_file(probe, std::string(std::size_t{1} << 20, '\0'));
+    replace_file(probe, std::string(kProbeBytes, '\0'));
     std::filesystem::remove(probe);
     return access(database_file(state).c_str(), W_OK) == 0 && (owned || StateLock::acquire(state));
   } catch (const std::system_error&) {
@@ -138,8 +144,8 @@ bool serve(const ServiceOptions& options, const ServeArguments& arguments, std::
 void serve_command(const ServeArguments& arguments) {
   hold_stop_signals();
   allow_many_connections();
-  // What one thread frees is of no use to another arena, and glibc would make eight per core.
-  mallopt(M_ARENA_MAX, 4);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is no other thread yet
+  mallopt(M_ARENA_MAX, kMallocArenas);
   spdlog::set_level(spdlog::level::info);
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S %^%l%$ %v");
 
@@ -156,7 +162,7 @@ void serve_command(const ServeArguments& arguments) {
   std::string listen = arguments.listen;
   // Each new start drops the open connections, so those that fail come ever more seldom.
   for (Seconds interval{1}; !serve(options, arguments, listen, interval);)
-    interval = std::min(2 * interval, Seconds(600));
+    interval = std::min(2 * interval, kLongestProbeInterval);
 }
 
 }  // namespace

@@ -6,10 +6,20 @@
 #include "server/http/api.h"
 
 namespace ndtune {
+namespace {
+
+/// Generous, because a command may import or export a whole database.
+constexpr Seconds kReplyPatience{120};
+constexpr std::size_t kLargestDaemonReply = std::size_t{1} << 30;
+/// While another command holds the state, this one says so after about a second.
+constexpr Seconds kLockPollEvery{0.1};
+constexpr int kSilentLockTries = 10;
+
+}  // namespace
 
 Session::Session(const StateOrDaemon& where, bool runs_jobs) {
   const auto connect = [&](DaemonAddress address) {
-    daemon_.emplace(std::move(address), Seconds(120), std::size_t{1} << 30);
+    daemon_.emplace(std::move(address), kReplyPatience, kLargestDaemonReply);
   };
   if (where.url) {
     connect({*where.url, std::string(trim(environment("NDTUNE_TOKEN")))});
@@ -23,8 +33,9 @@ Session::Session(const StateOrDaemon& where, bool runs_jobs) {
     }
     if (runs_jobs) lock_ = StateLock::acquire(folder);
     if (lock_ || !runs_jobs) break;
-    if (tries == 10) spdlog::warn("waiting for another ndtune that is using {}", folder.string());
-    if (await_stop_signal(Seconds(0.1))) throw Stopped();
+    if (tries == kSilentLockTries)
+      spdlog::warn("waiting for another ndtune that is using {}", folder.string());
+    if (await_stop_signal(kLockPollEvery)) throw Stopped();
   }
   service_.emplace(ServiceOptions{
       .state = folder,

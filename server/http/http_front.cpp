@@ -13,6 +13,7 @@
 namespace ndtune {
 namespace {
 
+/// The time allowed for a head, for a body, and for an idle connection.
 constexpr std::chrono::seconds kPatience{60};
 constexpr std::size_t kLargestBody = std::size_t{1} << 20;
 /// Room for the most data that a manifest may bring, as base64.

@@ -10,6 +10,7 @@
 namespace ndtune::routes {
 namespace {
 
+/// Each is a time series, which costs the monitoring system memory.
 constexpr std::int64_t kMostSpeedUps = 1000;
 
 std::string label(std::string_view name, std::string_view value) {

@@ -6,7 +6,7 @@
 namespace ndtune::routes {
 namespace {
 
-/// In one reply of `GET /results`, which anyone may ask for.
+/// The most that one reply of `GET /results` holds, since anyone may ask for it.
 constexpr std::size_t kMostResults = 10'000;
 
 /// Applies a change to one result, and replies with the answer that lookups now get.

@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace ndtune {
+namespace {
+
+/// Keeps a count, and the doubling threshold of a sweep, from overflowing.
+constexpr int kMostAsksCounted = 1 << 20;
+
+}  // namespace
 
 void Demand::note(const ResultTable& table, const Answer& answer, Clock::time_point at) {
   const bool exact = answer.match == Answer::Match::exact;
@@ -25,7 +31,7 @@ void Demand::note(const ResultTable& table, const Answer& answer, Clock::time_po
   }
   int& asks = wishes_.try_emplace({manifest.name, table.device().id, answer.size}, Interest{at})
                   .first->second.asks;
-  asks = std::min(asks + 1, 1 << 20);
+  asks = std::min(asks + 1, kMostAsksCounted);
 }
 
 std::optional<Demand::Clock::time_point> Demand::waiting_since(const std::string& version,

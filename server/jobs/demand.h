@@ -21,7 +21,9 @@ class Demand {
     auto operator<=>(const Wish&) const = default;
   };
 
+  /// Anyone can look sizes up, so the memory for them is bounded.
   static constexpr std::size_t kMostRemembered = 1024;
+  /// A size is worth tuning once it has been asked for this often within `kMemory`.
   static constexpr int kAsksNeeded = 3;
   static constexpr std::chrono::minutes kMemory{10};
 

@@ -19,6 +19,10 @@ using Reason = JobRequest::Reason;
 
 /// After this many delays, whatever their cause, slowness is taken as a lasting change.
 constexpr int kPatientDeferrals = 5;
+/// A kill then loses at most this much of the record of the time that a job has spent.
+constexpr Seconds kSaveProgressEvery{0.5};
+/// However much earlier sizes overran, a size gets one such part of its even share of the budget.
+constexpr std::size_t kLeastShareParts = 4;
 
 class StoredJournal final : public Journal {
  public:
@@ -33,7 +37,7 @@ class StoredJournal final : public Journal {
   void launching(const Config& config) override {
     write([&](Sql& sql) {
       rows_.mark_launching(sql, config);
-      if (std::exchange(job_.interruptions, 0) > 0 || elapsed() > job_.spent + Seconds(0.5))
+      if (std::exchange(job_.interruptions, 0) > 0 || elapsed() > job_.spent + kSaveProgressEvery)
         save_progress(sql);
     });
   }
@@ -85,7 +89,7 @@ RunRequest plan_run(Database& database, const Job& job, const ResultTable& table
   RunRequest request{
       .size = size,
       .budget = std::max(share(asked.budget - job.spent, asked.sizes.size() - job.sizes_done),
-                         share(asked.budget, 4 * asked.sizes.size())),
+                         share(asked.budget, kLeastShareParts * asked.sizes.size())),
       .exhaustive = asked.exhaustive,
       .firm_budget = asked.reason == Reason::user && !table.kernel().manifest.captured,
       .suspects = table.suspects(),
@@ -124,8 +128,9 @@ void yield_to_other_nodes(const JobContext& context, const Job& job, const Resul
   }
 }
 
-/// A winner that was verified under this very driver outweighs one bad run, and times that say
-/// nothing. One from before the present checks does not outweigh a fault that they find.
+/// Whether to keep a stored winner, verified under this driver, in place of a new result that is
+/// broken or has no usable times. A winner from before the present checks yields to a broken
+/// result.
 bool outweighs(const Result& incumbent, const Result& result) {
   if (result.verdict == Result::Verdict::broken) return incumbent.checks >= Result::kChecks;
   return incumbent.timed && !result.timed;

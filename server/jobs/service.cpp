@@ -13,12 +13,18 @@
 namespace ndtune {
 namespace {
 
+using ChoreClock = std::chrono::steady_clock;
 using Role = ServiceOptions::Role;
 
+/// How often the daemon does its chores.
 constexpr Seconds kTick{0.5};
+/// An idle worker is kept this long, since a new one must load its driver again.
 constexpr Seconds kWarmFor{120};
+/// How often old jobs are pruned, and the cache of binaries is cut down to `kCacheBytes`.
 constexpr std::chrono::minutes kTidyEvery{10};
 constexpr std::uintmax_t kCacheBytes = std::uintmax_t{1} << 30;
+/// Checking schedules takes at most one such part of a core, however many kernels there are.
+constexpr int kScheduleCheckParts = 200;
 
 /// One chore's failure, such as a full disk, must not stop the others or the daemon.
 void attempt(const char* chore, const std::function<void()>& work) {
@@ -27,14 +33,12 @@ void attempt(const char* chore, const std::function<void()>& work) {
   } catch (const Stopped&) {
     // The loop ends.
   } catch (const std::exception& error) {
-    // Chores come round twice a second.
-    thread_local std::map<std::string,
-                          std::pair<std::string, std::chrono::steady_clock::time_point>>
-        logged;
+    // Chores come round on every tick, so the same error is logged only now and then.
+    thread_local std::map<std::string, std::pair<std::string, ChoreClock::time_point>> logged;
     auto& [message, at] = logged[chore];
-    if (message == error.what() && std::chrono::steady_clock::now() - at < kTidyEvery) return;
+    if (message == error.what() && ChoreClock::now() - at < kTidyEvery) return;
     spdlog::error("{}: {}", chore, message = error.what());
-    at = std::chrono::steady_clock::now();
+    at = ChoreClock::now();
   }
 }
 
@@ -112,7 +116,7 @@ void Service::plan_later(const std::string& name) {
   if (std::ranges::find(unplanned_, name) == unplanned_.end()) unplanned_.push_back(name);
 }
 
-/// The kernel stays on the list only if the disk is at fault.
+/// Takes the kernel off the waiting list, and puts it back only if the database cannot be written.
 std::vector<std::int64_t> Service::plan(Planner& planner, const std::string& name) {
   {
     const std::scoped_lock lock(mutex_);
@@ -240,15 +244,14 @@ void Service::keep_current(const std::stop_token& stop) {
   std::mutex unused;
   std::unique_lock lock(unused);
   std::condition_variable_any never;
-  std::chrono::steady_clock::time_point scanned = std::chrono::steady_clock::now();
-  std::chrono::steady_clock::time_point tidied = std::chrono::steady_clock::now();
-  std::chrono::steady_clock::time_point schedules_due;
+  ChoreClock::time_point scanned = ChoreClock::now();
+  ChoreClock::time_point tidied = ChoreClock::now();
+  ChoreClock::time_point schedules_due;
   for (bool devices_changed = true; !stop.stop_requested();
        never.wait_for(lock, stop, kTick, [] { return false; })) {
-    if (scheduler().take_device_change() ||
-        std::chrono::steady_clock::now() - scanned > options_.rescan_every) {
+    if (scheduler().take_device_change() || ChoreClock::now() - scanned > options_.rescan_every) {
       attempt("listing devices", [&] { devices_changed = adopt(pool_.discover(stop)); });
-      scanned = std::chrono::steady_clock::now();
+      scanned = ChoreClock::now();
     }
     if (folder_) attempt("reading kernels", [&] { register_own_kernels(); });
     if (std::exchange(devices_changed, false)) {
@@ -259,18 +262,16 @@ void Service::keep_current(const std::stop_token& stop) {
     }
     attempt("recovering jobs", [&] { scheduler().recover(); });
     attempt("queueing", [&] { plan_waiting_kernels(*planner_, stop); });
-    if (const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
-        start >= schedules_due) {
+    if (const ChoreClock::time_point start = ChoreClock::now(); start >= schedules_due) {
       attempt("schedules", [&] { planner_->queue_scheduled(maintained_kernels(), now()); });
-      // However many kernels there are, this takes at most a two-hundredth of a core.
-      schedules_due = start + 200 * (std::chrono::steady_clock::now() - start);
+      schedules_due = start + kScheduleCheckParts * (ChoreClock::now() - start);
     }
     catalog_.make_room();
     attempt("demand", [&] { planner_->queue_demanded(); });
     pool_.retire(kWarmFor);
-    if (std::chrono::steady_clock::now() - tidied > kTidyEvery &&
+    if (ChoreClock::now() - tidied > kTidyEvery &&
         scheduler().while_idle([&] { attempt("tidying", [&] { tidy(); }); })) {
-      tidied = std::chrono::steady_clock::now();
+      tidied = ChoreClock::now();
     }
   }
 }

@@ -14,14 +14,19 @@
 namespace ndtune {
 namespace {
 
+/// For a reply during a round, which holds nothing else up.
 constexpr Seconds kPatience{30};
+/// A job waits at most this long for a round, and for the reply to its claim.
 constexpr Seconds kLongestCatchUp{15};
 constexpr Seconds kClaimPatience{4};
-/// For builds, the final and the push, on top of a search's budget.
+/// A claim outlasts the search's budget by this, for builds, the race and sending the result.
 constexpr Seconds kClaimMargin{60};
 constexpr std::size_t kLargestReply = std::size_t{8} << 20;
+/// The pause between rounds varies by this part, so that nodes that start together drift apart.
+constexpr double kPauseJitter = 0.25;
 
-/// One sick node must not take a kernel from all the others, and a pin is its own operator's word.
+/// Drops the pin and the history, which belong to one node. False for a broken result, because one
+/// faulty node must not take a kernel from all the others.
 bool make_shareable(Record& record) {
   record.result.pinned = false;
   record.history.clear();
@@ -91,8 +96,8 @@ void Upstream::run(const std::stop_token& stop) {
   std::string last_trouble;
   std::unique_lock lock(mutex_);
   while (true) {
-    // Nodes that start together drift apart.
-    const Seconds pause = options_.every * std::uniform_real_distribution(0.75, 1.25)(random);
+    const Seconds pause =
+        options_.every * std::uniform_real_distribution(1 - kPauseJitter, 1 + kPauseJitter)(random);
     changed_.wait_for(lock, stop, pause, [&] { return wanted_ > done_; });
     const std::uint64_t wanted = wanted_;
     lock.unlock();
@@ -143,12 +148,12 @@ std::string Upstream::exchange(const Device& device, Model& model) {
   for (const Registration& registration : catalog_.registrations()) {
     const std::string& version = registration.version;
     const std::pair stamps(stamp_of(ours, version), stamp_of(model.theirs, version));
-    if (registration.origin == Origin::captured || model.level[version] == stamps) continue;
+    if (registration.origin == Origin::captured || model.synced[version] == stamps) continue;
     try {
       const auto kernel = catalog_.version(version);
       const auto theirs = stamps.second != 0 ? pull(*kernel, device) : std::map<Size, Result>{};
       // After a push their stamp is a new one. The old one would mean that they have lost it again.
-      if (!push(registration, *kernel, device, theirs)) model.level[version] = stamps;
+      if (!push(registration, *kernel, device, theirs)) model.synced[version] = stamps;
     } catch (const InputError& error) {
       refusal = fmt::format("{}: {}", registration.name, error.what());  // the others go on
     }

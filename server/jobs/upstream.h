@@ -14,7 +14,7 @@ struct UpstreamOptions {
   Seconds every{60};
 };
 
-/// Keeps a node's results level with a central daemon's, for the kernels that are registered here
+/// Keeps a node's results in step with a central daemon's, for the kernels that are registered here
 /// and the models that are present. Each round compares the two sides, so nothing is queued, and
 /// nothing is lost if either side stops or loses its state. The two may store a model under
 /// different ids, so requests name it by `device_id`. Thread-safe.
@@ -36,8 +36,8 @@ class Upstream {
   struct Model {
     std::string etag;
     Revisions theirs;
-    /// By version, our stamp and theirs when the two were last made level.
-    std::map<std::string, std::pair<std::int64_t, std::int64_t>> level;
+    /// By version, our stamp and theirs when the two were last in step.
+    std::map<std::string, std::pair<std::int64_t, std::int64_t>> synced;
   };
 
   void run(const std::stop_token& stop);

@@ -9,6 +9,12 @@
 namespace ndtune {
 namespace {
 
+/// A parsed manifest takes about this many times the memory of its text.
+constexpr std::size_t kParsedBytesPerByte = 24;
+/// Parts of the memory budget. They are close, so that each eviction holds lookups up only briefly.
+constexpr double kEvictFrom = 0.98;
+constexpr double kEvictDownTo = 0.96;
+
 std::vector<Device> stored_models(Database& database) {
   try {
     if (has_split_models(database.read(load_devices))) database.write(join_split_models);
@@ -35,9 +41,8 @@ std::vector<Device> Catalog::Devices::all() const {
 
 Catalog::Loaded::Loaded(std::shared_ptr<const Kernel> of, MemoryBudget& budget)
     : kernel(std::move(of)), share(budget) {
-  // Parsed, a manifest takes many times its text.
   share.add(kernel->source.size() + kernel->rewriting.code.size() +
-            24 * dump_json(kernel->document).size());
+            kParsedBytesPerByte * dump_json(kernel->document).size());
 }
 
 Catalog::Catalog(Database& database, std::size_t memory)
@@ -146,7 +151,7 @@ bool Catalog::add(const KernelPackage& package, Origin origin, bool replace) {
   const Kernel& kernel = package.kernel;
   if (kernel.manifest.captured) origin = Origin::captured;
   const std::scoped_lock ordered(change_mutex_);
-  // Only incumbents of `change_mutex_` alter registrations, so they can be read here.
+  // Only holders of `change_mutex_` alter registrations, so they can be read here.
   const auto known = entries_.find(kernel.manifest.name);
   const Registration* old = known == entries_.end() ? nullptr : &known->second.registration;
   if (old != nullptr && origin == Origin::bundled && old->origin != Origin::bundled) return false;
@@ -309,7 +314,7 @@ void Catalog::reload(const Subject& subject) {
   try {
     if (in_use) load_table(kernel, old->device());
   } catch (const std::exception&) {
-    // The next lookup meets it.
+    // The next lookup meets the same error, and reports it.
   }
   lock.lock();
   if (const auto latest = entries_.find(subject.kernel.manifest.name);
@@ -320,10 +325,11 @@ void Catalog::reload(const Subject& subject) {
 }
 
 void Catalog::make_room() {
-  if (budget_.use() < 0.98) return;
+  if (budget_.use() < kEvictFrom) return;
   const std::scoped_lock lock(mutex_);
   auto next = entries_.upper_bound(hand_);
-  for (std::size_t left = entries_.size(); left > 0 && budget_.use() > 0.96; --left, ++next) {
+  for (std::size_t left = entries_.size(); left > 0 && budget_.use() > kEvictDownTo;
+       --left, ++next) {
     if (next == entries_.end()) next = entries_.begin();
     hand_ = next->first;
     auto& loaded = next->second.loaded;

@@ -12,7 +12,11 @@ namespace ndtune {
 namespace {
 
 constexpr int kApplicationId = 0x6E647475;  // "ndtu"
+/// How long to wait for another process that holds the database, and how often to look.
 constexpr int kBusyMs = 10'000;
+constexpr int kBusyPollMs = 10;
+/// The write-ahead log is cut back to this, so that one large import does not keep its disk space.
+constexpr int kLogBytesKept = 16 << 20;
 constexpr std::size_t kMostIdleReaders = 4;
 
 }  // namespace
@@ -82,9 +86,8 @@ std::unique_ptr<Sql> Database::connect(bool to_write) const {
     if (!to_write && !writer_) return open_to_read(file_);
     auto sql = std::make_unique<Sql>(file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE,
                                      kBusyMs);
-    sql->exec(
-        "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = "
-        "16777216");
+    sql->exec("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = " +
+              std::to_string(kLogBytesKept));
     return sql;
   } catch (const SQLite::Exception& error) {
     explain(error, file_);
@@ -107,7 +110,7 @@ void Database::migrate() {
   // Two processes that switch a file at once are not made to wait for each other.
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(kBusyMs);
   while (writer_->tryExec(journal) == SQLITE_BUSY && std::chrono::steady_clock::now() < give_up)
-    sqlite3_sleep(10);
+    sqlite3_sleep(kBusyPollMs);
   if (found == migrations.size()) return;
 
   write([&](Sql& sql) {

@@ -14,8 +14,11 @@ namespace ndtune {
 namespace {
 
 constexpr std::size_t kMostPriors = 4;
+/// Each query offers at most this many searches, so that a long history does not slow a job's
+/// start.
+constexpr std::int64_t kMostPriorsRanked = 256;
 
-/// Sorted by how much it is likely to tell.
+/// A search that could serve as a prior. The most informative sorts first.
 struct Candidate {
   bool nameless = false;
   bool other_device = false;
@@ -36,8 +39,8 @@ std::vector<Candidate> find_candidates(Sql& sql, const Kernel& kernel, const Dev
       JOIN imported_trials USING (version) JOIN best USING (version, device, size)
       JOIN devices ON devices.id = device
       WHERE name = ?3 AND search IS NULL AND devices.description ->> 'type' = ?4
-      ORDER BY 1, 2, 4 DESC LIMIT 256)",
-                    device.id, kernel.version, manifest.name, device.type);
+      ORDER BY 1, 2, 4 DESC LIMIT ?5)",
+                    device.id, kernel.version, manifest.name, device.type, kMostPriorsRanked);
   while (own.executeStep()) {
     try {
       candidates.push_back(
@@ -49,10 +52,11 @@ std::vector<Candidate> find_candidates(Sql& sql, const Kernel& kernel, const Dev
       // Another version's sizes may mean nothing to this one.
     }
   }
-  auto foreign = select(sql,
-                        "SELECT kernel = '', device != ?1, size, id FROM foreign_priors "
-                        "WHERE kernel IN (?2, ?3, '') ORDER BY 1, 2, 4 DESC LIMIT 256",
-                        device.name, manifest.name, manifest.stages.front().entry);
+  auto foreign =
+      select(sql,
+             "SELECT kernel = '', device != ?1, size, id FROM foreign_priors "
+             "WHERE kernel IN (?2, ?3, '') ORDER BY 1, 2, 4 DESC LIMIT ?4",
+             device.name, manifest.name, manifest.stages.front().entry, kMostPriorsRanked);
   while (foreign.executeStep()) {
     const auto other = json_column(foreign, 2).get<Size>();
     candidates.push_back(
@@ -120,12 +124,13 @@ std::vector<std::vector<Trial>> load_priors(Sql& sql, const Kernel& kernel, cons
   constexpr std::int64_t kMostTrials = 4096;
   // Sorted by: another device, another version, distance. Then the job and its size.
   std::vector<std::tuple<bool, bool, double, std::int64_t, Size>> searches;
-  auto row = select(sql, R"(
+  auto row =
+      select(sql, R"(
     SELECT best.device != ?1, best.version != ?2, search, size FROM kernel_versions
       JOIN best USING (version) JOIN devices ON devices.id = best.device
       WHERE name = ?3 AND search IS NOT NULL AND devices.description ->> 'type' = ?4
-      ORDER BY search DESC LIMIT 256)",
-                    device.id, kernel.version, kernel.manifest.name, device.type);
+      ORDER BY search DESC LIMIT ?5)",
+             device.id, kernel.version, kernel.manifest.name, device.type, kMostPriorsRanked);
   // Another version's sizes or params may mean nothing to this one.
   const auto if_readable = [](const auto& read) {
     try {

@@ -12,6 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// A database that changes during this many copies has a busy writer.
+constexpr int kMostCopyTries = 10;
+
 /// Opening the original would take the locks and the shared memory that fail across hosts. So this
 /// copies its files, again if a writer changed them meanwhile, and SQLite reads the copies.
 void copy_database(const fs::path& original, const fs::path& target) {
@@ -22,7 +25,7 @@ void copy_database(const fs::path& original, const fs::path& target) {
     return std::pair(fs::last_write_time(original), fs::last_write_time(log, missing));
   };
   for (int tries = 0;; ++tries) {
-    if (tries == 10)
+    if (tries == kMostCopyTries)
       throw std::runtime_error("it keeps changing; stop the older ndtune that is using it");
     const auto before = times();
     fs::remove(raw + "-wal");

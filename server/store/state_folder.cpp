@@ -22,7 +22,9 @@ namespace fs = std::filesystem;
 }
 
 std::string stored_token(const fs::path& state) {
-  return fs::exists(token_file(state)) ? std::string(trim(read_file(token_file(state), 4096))) : "";
+  return fs::exists(token_file(state))
+             ? std::string(trim(read_file(token_file(state), kLargestTokenFile)))
+             : "";
 }
 
 std::string new_token() {

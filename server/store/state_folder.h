@@ -30,6 +30,9 @@ class StateLock {
   bool shared_;  ///< other hosts may see the folder
 };
 
+/// Far more than any token takes, so that a wrong file is refused and not read whole.
+inline constexpr std::size_t kLargestTokenFile = 4096;
+
 /// Makes the write token at first need. Call with the StateLock held.
 void ensure_token(const std::filesystem::path& state);
 /// The token, or one that nobody knows if the folder has none.

@@ -19,7 +19,7 @@ struct SpeedUp {
   bool captured = false;
 };
 
-/// Of the results of current versions, those that were added last.
+/// The speed-ups of the newest results of current kernel versions.
 std::vector<SpeedUp> latest_speed_ups(Sql& sql, std::int64_t limit);
 /// The jobs in `unsaved` take the place of their rows.
 std::map<std::string, std::int64_t> count_jobs_by_state(Sql& sql, const std::vector<Job>& unsaved);

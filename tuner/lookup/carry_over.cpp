@@ -6,12 +6,14 @@
 namespace ndtune {
 namespace {
 
+/// A launch may hold this many items for each that the size needs.
 constexpr double kMostPadding = 1.25;
+/// A speed-up above this loosens the limits in proportion, by a factor of at most `kMostSlack`.
 constexpr double kGainPerSlack = 5;
 constexpr double kMostSlack = 16;
-/// So few idle items cost less than the launch itself.
+/// This many idle items cost less than the launch itself.
 constexpr double kFreeItems = 2048;
-/// About what a driver chooses by itself.
+/// About the work-group size that a driver chooses by itself.
 constexpr double kDriversGroup = 256;
 
 double items_in(const Extent& extent) {

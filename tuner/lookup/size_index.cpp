@@ -8,11 +8,15 @@
 namespace ndtune {
 namespace {
 
+/// A size variable may be zero, which has no ratio to any other value.
+constexpr double kZeroCountsAs = 0.5;
+
 using Values = std::span<const std::int64_t>;
 
 double ratio_of(std::int64_t a, std::int64_t b) {
   const auto [low, high] = std::minmax(a, b);
-  return std::max(static_cast<double>(high), 0.5) / std::max(static_cast<double>(low), 0.5);
+  return std::max(static_cast<double>(high), kZeroCountsAs) /
+         std::max(static_cast<double>(low), kZeroCountsAs);
 }
 
 /// Orders sizes as their distance does, without a logarithm for each.
