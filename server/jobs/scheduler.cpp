@@ -11,18 +11,10 @@ namespace {
 
 using Reason = JobRequest::Reason;
 
-/// The wait before a job that failed by accident is tried again. It doubles up to the longest.
-constexpr std::chrono::seconds kFirstRetry{5};
-constexpr std::chrono::seconds kLongestRetry{3600};
-
 /// Lookups, windows and delays change which job is next, and send no signal.
 constexpr Seconds kRecheckEvery{0.1};
 /// With an empty queue, only a signal brings work.
 constexpr Seconds kIdleWait{3600};
-
-bool same_work(const Job& a, const Job& b) {
-  return a.version == b.version && a.device == b.device && a.request == b.request;
-}
 
 }  // namespace
 
@@ -78,7 +70,7 @@ Scheduler::Entry& Scheduler::enqueue(const std::string& version, const std::stri
           .request = request,
           .created_at = context_.clock.wall()};
   for (Entry& entry : entries_) {
-    if (!entry.job.finished() && !entry.cancelled && same_work(entry.job, job)) {
+    if (!entry.job.finished() && !entry.cancelled && entry.job.does_same_work(job)) {
       entry.dormant = false;
       return entry;
     }
@@ -134,20 +126,17 @@ void Scheduler::recover() {
   for (; !unsaved_.empty(); unsaved_.erase(unsaved_.begin())) {
     context_.database.write([&](Sql& sql) { update_job(sql, unsaved_.begin()->second); });
   }
-  for (auto retry = retries_.begin(); retry != retries_.end();) {
-    const Job& job = retry->failed;
-    if (retry->due > context_.clock.steady() || entries_.size() >= kLongestQueue / 2) {
-      ++retry;
-      continue;
-    }
+  retries_.offer_due(context_.clock.steady(), [&](const RetryList::Retry& retry) {
+    if (entries_.size() >= kLongestQueue / 2) return false;
+    const Job& job = retry.failed;
     try {
       if (context_.catalog.is_current_version(job.version))
-        enqueue(job.version, job.device, job.request).accidents = retry->accidents;
+        enqueue(job.version, job.device, job.request).accidents = retry.accidents;
     } catch (const InputError&) {
       // The device is gone. All kernels are planned again when it returns.
     }
-    retry = retries_.erase(retry);
-  }
+    return true;
+  });
 }
 
 std::string Scheduler::await(std::int64_t id, Seconds limit) const {
@@ -272,12 +261,6 @@ void Scheduler::fill(const Instance& instance) {
   if (!has_twin && urgency(running.job) < urgency(next->job)) running.thread.request_stop();
 }
 
-void Scheduler::retry_later(const Entry& entry) {
-  std::erase_if(retries_, [&](const Retry& retry) { return same_work(retry.failed, entry.job); });
-  const Seconds delay = back_off(kFirstRetry, entry.accidents, kLongestRetry);
-  retries_.push_back({entry.job, entry.accidents + 1, context_.clock.after(delay)});
-}
-
 void Scheduler::run(Entry& entry, Job job, const Instance& instance, const std::stop_token& stop) {
   const AttemptEnd end =
       attempt_job(context_, runner_, instance, job, stop, [&](std::string_view phase) {
@@ -293,7 +276,8 @@ void Scheduler::run(Entry& entry, Job job, const Instance& instance, const std::
   entry.ended = true;
   if (end.accident) {
     device_changed_ = true;  // a device that has gone or changed is the usual cause
-    if (entry.job.request.reason != Reason::user && !entry.cancelled) retry_later(entry);
+    if (entry.job.request.reason != Reason::user && !entry.cancelled)
+      retries_.add(entry.job, entry.accidents, context_.clock);
   }
   signal();
 }

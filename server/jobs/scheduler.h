@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "server/jobs/demand.h"
+#include "server/jobs/retry_list.h"
 #include "server/jobs/runner.h"
 
 namespace ndtune {
@@ -79,17 +80,10 @@ class Scheduler {
     std::jthread thread = {};
   };
 
-  struct Retry {
-    Job failed;
-    int accidents = 0;
-    JobClock::Instant due;
-  };
-
   void signal();
   Entry& enqueue(const std::string& version, const std::string& device, const JobRequest& request);
   [[nodiscard]] Entry* unfinished_entry(std::int64_t id);
   void cancel(Entry& entry);
-  void retry_later(const Entry& entry);
   void keep_dispatching(const std::stop_token& stop);
   void dispatch_locked();
   void fill(const Instance& instance);
@@ -105,7 +99,7 @@ class Scheduler {
   std::vector<Instance> instances_;
   std::list<Entry> entries_;
   std::map<std::int64_t, Job> unsaved_;
-  std::list<Retry> retries_;
+  RetryList retries_;
   bool device_changed_ = false;
   bool closed_ = false;
   std::uint64_t events_ = 0;

@@ -68,6 +68,9 @@ struct Job {
   std::optional<Timestamp> finished_at = {};
 
   [[nodiscard]] bool finished() const { return state > State::running; }
+  [[nodiscard]] bool does_same_work(const Job& other) const {
+    return version == other.version && device == other.device && request == other.request;
+  }
   /// For people: the problem, or else why it was put off.
   [[nodiscard]] std::string message() const;
 
