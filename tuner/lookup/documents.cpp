@@ -8,8 +8,15 @@ namespace ndtune {
 namespace {
 
 constexpr std::array kMatchNames{"exact", "nearest", "default"};
-/// Room for all of an answer's members, because a JSON object that grows copies each of them.
-constexpr std::size_t kMostAnswerMembers = 20;
+constexpr std::size_t kMostAnswerMembers = 18;
+constexpr std::size_t kMostStageMembers = 4;
+
+/// A JSON object copies all its members whenever it grows, which would slow lookups down.
+Json object_with_room(std::size_t members) {
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(members);
+  return json;
+}
 
 Size read_lengths(const Field& field) {
   Size lengths;
@@ -50,7 +57,7 @@ ScalarValue read_scalar_value(const Field& field) {
 }
 
 Json write_answer_stage(AnswerDocument::Stage stage) {
-  Json json;
+  Json json = object_with_room(kMostStageMembers);
   json["entry"] = std::move(stage.entry);
   json["global"] = stage.global;
   json["local"] = stage.local ? Json(*stage.local) : Json();
@@ -78,8 +85,7 @@ NamedValues name_size(const Size& size, const Manifest& manifest) {
 }
 
 Json write_named_values(const NamedValues& values) {
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(values.size());
+  Json json = object_with_room(values.size());
   for (const auto& [name, value] : values) json[name] = value;
   return json;
 }
@@ -145,8 +151,7 @@ Json write_scalar_value(const ScalarValue& value) {
 }
 
 Json write_answer_document(AnswerDocument answer) {
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(kMostAnswerMembers);
+  Json json = object_with_room(kMostAnswerMembers);
   json["kernel"] = std::move(answer.kernel);
   json["device"] = std::move(answer.device);
   json["size"] = write_named_values(answer.size);
@@ -155,9 +160,9 @@ Json write_answer_document(AnswerDocument answer) {
   json["stale"] = answer.stale;
   json["params"] = write_named_values(answer.params);
   json["options"] = std::move(answer.options);
-  json["launches"] = Json::array();
+  Json& launches = json["launches"];
   for (AnswerDocument::Stage& stage : answer.launches)
-    json["launches"].push_back(write_answer_stage(std::move(stage)));
+    launches.push_back(write_answer_stage(std::move(stage)));
   json["counts"] = write_named_values(answer.counts);
   for (const auto& [name, value] : answer.values) json["values"][name] = write_scalar_value(value);
   json["source_hash"] = std::move(answer.source_hash);
