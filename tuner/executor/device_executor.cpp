@@ -81,8 +81,9 @@ Trial DeviceExecutor::establish(const Size& size, const Config& reference, const
     } else {
       sessions_.front().warm_up();
     }
-    if (Trial built = sessions_.front().build(reference, "inspected"); !built.ok()) return built;
-    sessions_.front().build(reference, "mirrored");
+    if (Trial built = sessions_.front().build(reference, protocol::Form::inspected); !built.ok())
+      return built;
+    sessions_.front().build(reference, protocol::Form::mirrored);
     if (warming.valid()) warming.get();
   }
   Trial trial = sessions_.front().establish();

@@ -14,6 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// A driver that takes longer than this to load and list its devices is taken to hang.
 constexpr Seconds kProbeLimit{15};
 
 std::string variable(const char* name, const std::string& fallback) {
@@ -49,17 +50,18 @@ std::set<std::string> driver_libraries() {
 
 }  // namespace
 
+std::string WorkerPool::find_loader() const {
+  return WorkerProcess(setup_, "").ask(protocol::FindLoader{}, kProbeLimit, {}).path;
+}
+
 Inventory WorkerPool::probe(const std::string& library, const std::stop_token& stop) {
   Inventory found;
   try {
     auto worker = std::make_unique<WorkerProcess>(setup_, library);
-    const Json reply = worker->call({{"op", "enumerate"}}, kProbeLimit, stop);
-    for (const Field& field : Field(reply, library)["devices"].items()) {
-      found.instances.push_back({read_device(field["device"]), library,
-                                 static_cast<std::size_t>(field["index"].integer(0)),
-                                 field["physical"].text()});
-    }
-    found.problems = reply.at("problems").get<std::vector<std::string>>();
+    protocol::DeviceList list = worker->ask(protocol::Enumerate{}, kProbeLimit, stop);
+    for (const protocol::ListedDevice& listed : list.devices)
+      found.instances.push_back({listed.device, library, listed.index, listed.physical});
+    found.problems = std::move(list.problems);
     // Loading a driver is a good part of a short job, so the first job takes this worker over.
     if (!found.instances.empty()) put_back(found.instances.front(), std::move(worker));
   } catch (const Stopped&) {

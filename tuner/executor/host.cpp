@@ -10,7 +10,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "tuner/executor/protocol/verdict.h"
+#include "tuner/base/descriptor.h"
 
 namespace ndtune {
 namespace {

@@ -1,14 +1,16 @@
 #include "tuner/executor/simulator.h"
 
 #include "tuner/executor/simulator_library.h"
-#include "tuner/model/settings.h"
 #include "tuner/search/small_sizes.h"
 
 namespace ndtune {
 namespace {
 
+/// For a small size, which is chosen so that its simulation can finish.
 constexpr Seconds kSmallLimit{4};
+/// For a tuned size that has a smaller stand-in. It seldom finishes, so it gets little time.
 constexpr Seconds kTunedLimit{1};
+/// A simulation this short is cheap to repeat with the slower check for unwritten values.
 constexpr double kLightUs = 25e3;
 
 }  // namespace
@@ -39,22 +41,20 @@ std::shared_future<Simulation> Simulator::start(const Size& tuned, const Config&
   return entry->second;
 }
 
-SimulatedLaunch Simulator::ask(Worker& worker, const Json& request) {
+SimulatedLaunch Simulator::ask(Worker& worker, const protocol::Simulate& request) {
   const auto host = assignment_.pool.share_host();
   try {
     if (instance_ && (!worker || !worker->alive())) {
       worker = assignment_.pool.take(*instance_);
-      worker->call(request_to_load("load", assignment_.package), kLeastBuildLimit,
-                   stop_.get_token());
+      worker->ask(protocol::Load{protocol::borrow(assignment_.package)}, kLeastBuildLimit,
+                  stop_.get_token());
     }
-    const Json reply = worker->call(request, kLeastBuildLimit, stop_.get_token());
-    if (reply.at("tainted") == true) worker->kill();
-    SimulatedLaunch seen{.complete = reply.value("complete", false)};
-    seen.time_us = reply.at("time_us");
-    seen.unsupported = !seen.complete && reply.at("tainted") == false;
-    for (const Json& finding : reply.value("findings", Json::array()))
-      seen.findings.push_back({finding.at("kind"), finding.at("detail")});
-    return seen;
+    protocol::SimulationReport report = worker->ask(request, kLeastBuildLimit, stop_.get_token());
+    if (report.tainted) worker->kill();
+    return {.complete = report.complete,
+            .findings = std::move(report.findings),
+            .unsupported = !report.complete && !report.tainted,
+            .time_us = report.time_us};
   } catch (const Stopped&) {
     throw;
   } catch (const Accident&) {
@@ -64,7 +64,7 @@ SimulatedLaunch Simulator::ask(Worker& worker, const Json& request) {
   }
 }
 
-SimulatedLaunch Simulator::launch(const Json& request) {
+SimulatedLaunch Simulator::launch(const protocol::Simulate& request) {
   std::unique_lock lock(mutex_);
   if (!freed_.wait(lock, stop_.get_token(), [&] { return !idle_.empty(); })) throw Stopped();
   const auto give_back = [this](Worker* used) {
@@ -86,25 +86,26 @@ Simulation Simulator::simulate(const Size& tuned, const Config& config, const Da
   const Device& device = assignment_.instance.device;
   const bool shrinks = small_size(manifest, device.limits, tuned, {config}) != tuned;
   const auto simulate_at = [&](const Size& size, Scrutiny scrutiny) {
-    // An optimiser may remove an access out of bounds, and makes the slower checks affordable.
-    Json request = {{"op", "simulate"},
-                    {"size", write_size(size, manifest)},
-                    {"config", write_config(config, manifest)},
-                    {"data_set", write_data_set(data)},
-                    {"device", write_device(device)},
-                    {"limit", (size == tuned && shrinks ? kTunedLimit : kSmallLimit).count()},
-                    {"scrutiny", scrutiny},
-                    {"optimised", scrutiny != Scrutiny::bounds}};
+    // Bounds are checked without the optimiser, which may remove an access out of bounds. The
+    // slower checks need it to finish in time.
+    protocol::Simulate request{.size = size,
+                               .config = config,
+                               .data = data,
+                               .device = device,
+                               .limit = size == tuned && shrinks ? kTunedLimit : kSmallLimit,
+                               .scrutiny = scrutiny,
+                               .optimised = scrutiny != Scrutiny::bounds};
     SimulatedLaunch seen = launch(request);
-    // It may also remove the use of an unwritten value, so a light launch gets that check as it is.
+    // The optimiser may also remove the use of an unwritten value, so a light launch is checked for
+    // those without it.
     if (scrutiny == Scrutiny::bounds && manifest.groups.any() && data == DataSet{} &&
         seen.complete && seen.findings.empty() && seen.time_us < kLightUs) {
-      request["scrutiny"] = Scrutiny::unwritten;
+      request.scrutiny = Scrutiny::unwritten;
       seen.findings = launch(request).findings;
     }
     if (!seen.unsupported || scrutiny == Scrutiny::bounds) return seen;
     // Oclgrind does not know every instruction that the optimiser makes.
-    request["optimised"] = false;
+    request.optimised = false;
     return launch(request);
   };
   return simulate_launch(manifest, device.limits, tuned, config, data == DataSet{}, simulate_at);

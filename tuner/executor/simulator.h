@@ -10,7 +10,7 @@
 namespace ndtune {
 
 /// Simulates launches under Oclgrind, in workers of their own, beside whatever the device does.
-/// Each is simulated once. One thread calls it.
+/// Each launch is simulated only once. Not thread-safe.
 class Simulator {
  public:
   /// At most `workers` simulate at once.
@@ -19,7 +19,8 @@ class Simulator {
   Simulator& operator=(const Simulator&) = delete;
   ~Simulator();
 
-  /// Starts it if need be. The future may throw what a WorkerSession does.
+  /// Starts the simulation, unless that has been done. The future may throw what a WorkerSession
+  /// does.
   std::shared_future<Simulation> start(const Size& tuned, const Config& config,
                                        const DataSet& data);
 
@@ -27,9 +28,9 @@ class Simulator {
   using Worker = std::unique_ptr<WorkerProcess>;
 
   Simulation simulate(const Size& tuned, const Config& config, const DataSet& data);
-  /// Waits for a free worker.
-  SimulatedLaunch launch(const Json& request);
-  SimulatedLaunch ask(Worker& worker, const Json& request);
+  /// Waits for a free worker, and has it simulate the launch.
+  SimulatedLaunch launch(const protocol::Simulate& request);
+  SimulatedLaunch ask(Worker& worker, const protocol::Simulate& request);
 
   const Assignment& assignment_;
   std::optional<Instance> instance_;  ///< empty if there is no simulator

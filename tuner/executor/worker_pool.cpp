@@ -20,14 +20,14 @@ std::unique_ptr<WorkerProcess> WorkerPool::take(const Instance& instance) {
 
 void WorkerPool::put_back(const Instance& instance, std::unique_ptr<WorkerProcess> worker) {
   const std::scoped_lock lock(mutex_);
-  idle_.push_front({instance, std::move(worker), std::chrono::steady_clock::now()});
+  idle_.push_front({instance, std::move(worker), setup_.clock->steady()});
 }
 
 void WorkerPool::retire(Seconds idle) {
   std::list<Idle> retired;
   {
     const std::scoped_lock lock(mutex_);
-    const auto cutoff = std::chrono::steady_clock::now() - idle;
+    const Seconds cutoff = setup_.clock->steady() - idle;
     const auto first =
         std::ranges::find_if(idle_, [&](const Idle& entry) { return entry.since <= cutoff; });
     retired.splice(retired.end(), idle_, first, idle_.end());
@@ -40,13 +40,20 @@ void WorkerPool::kill_idle() {
   for (const Idle& entry : idle_) entry.worker->kill();
 }
 
+protocol::DeviceChoice WorkerPool::choice_of(const Instance& instance) const {
+  const std::filesystem::path cache = setup_.cache / "programs";
+  std::error_code ignored;
+  std::filesystem::create_directories(cache, ignored);
+  return {instance.index, cache};
+}
+
 std::shared_lock<std::shared_mutex> WorkerPool::share_host() {
-  const std::scoped_lock turn(turnstile_);
+  const std::scoped_lock queued(turnstile_);
   return std::shared_lock(host_);
 }
 
 std::unique_lock<std::shared_mutex> WorkerPool::own_host() {
-  const std::scoped_lock turn(turnstile_);
+  const std::scoped_lock queued(turnstile_);
   return std::unique_lock(host_);
 }
 

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
-#include <filesystem>
+#include <memory>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
-#include <vector>
 
 #include "tuner/executor/accident.h"
-#include "tuner/executor/protocol/verdict.h"
+#include "tuner/executor/protocol/wire.h"
+#include "tuner/executor/worker_link.h"
 
 namespace ndtune {
 
@@ -31,49 +29,44 @@ class WorkerLost : public std::runtime_error {
   Outcome outcome_;
 };
 
-struct WorkerSetup {
-  std::filesystem::path executable;  ///< run as `executable worker`
-  std::filesystem::path cache;       ///< for our binaries and the drivers' own
-};
-
-/// A freshly spawned process that loads one OpenCL driver. It inherits nothing but its pipes, and
-/// ends when this object or this process does. Not thread-safe. SIGPIPE must be ignored.
+/// Supervises one worker: holds its requests to their deadlines, and tells a kernel's crash from an
+/// accident. The worker ends with this object. Not thread-safe.
 class WorkerProcess {
  public:
-  /// Throws std::system_error.
-  WorkerProcess(const WorkerSetup& setup, const std::string& driver_library);
-  WorkerProcess(const WorkerProcess&) = delete;
-  WorkerProcess& operator=(const WorkerProcess&) = delete;
-  ~WorkerProcess();
+  /// Starts a worker that loads that driver. Throws std::system_error.
+  WorkerProcess(const WorkerSetup& setup, const std::string& driver_library)
+      : clock_(setup.clock), link_(setup.spawn(setup, driver_library)) {}
 
-  /// Throws WorkerLost, Accident, Stopped, or std::runtime_error if the worker reports a broken
-  /// environment. After any of them the worker is dead. Time for which this process is suspended
-  /// does not count towards `limit`.
-  Json call(const Json& request, Seconds limit, const std::stop_token& stop);
+  /// Sends a request, and waits for its reply. Throws WorkerLost, Accident, Stopped, or
+  /// std::runtime_error if the worker reports a broken environment. After any of them the worker is
+  /// dead. Time for which the worker or this process is suspended does not count towards `limit`.
+  template <typename Asked>
+  typename Asked::Reply ask(const Asked& request, Seconds limit, const std::stop_token& stop) {
+    const protocol::Request any = request;
+    return std::get<typename Asked::Reply>(
+        protocol::read_reply(call(codec_.write(any), limit, stop), any));
+  }
+  /// What `ask` does with a request once it is encoded.
+  Json call(const Json& message, Seconds limit, const std::stop_token& stop);
 
   /// Does not wait, so that many workers can give up their contexts at once.
-  void kill();
-  /// Stops or continues it with its children. A call's limit does not run down meanwhile. Unlike
-  /// the rest, this may be called from any thread.
+  void kill() { link_->kill(); }
+  /// Stops or continues the worker. Unlike the rest, this may be called from any thread.
   void set_paused(bool paused);
-  [[nodiscard]] bool alive() const;
-  /// Throws Accident, and kills the worker, if it has no room for the files that a build writes.
-  /// `failure` is what gave cause to ask.
+  [[nodiscard]] bool alive() const { return link_->alive(); }
+  [[nodiscard]] Seconds cpu_time() const { return link_->cpu_time(); }
+  /// Call this before blaming a kernel for the error `failure`. It kills the worker and throws
+  /// Accident if the cause may be a lack of room for the files that a build writes.
   void require_room(const std::string& failure);
-  [[nodiscard]] Seconds cpu_time() const;
 
  private:
-  /// Keeps the end of what the worker writes to standard error.
-  void drain_errors();
-  [[nodiscard]] bool is_stopped() const;
   [[noreturn]] void report_death();
+  [[noreturn]] void report_fault(const protocol::Fault& fault);
 
-  std::vector<std::filesystem::path> build_folders_;
-  pid_t pid_ = 0;
-  bool killed_ = false;
+  std::shared_ptr<const WorkerClock> clock_;
+  std::unique_ptr<WorkerLink> link_;
+  protocol::RequestCodec codec_;
   std::atomic<bool> paused_ = false;
-  Descriptor requests_, replies_, errors_;
-  std::string last_words_;
 };
 
 }  // namespace ndtune

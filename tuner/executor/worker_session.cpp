@@ -2,31 +2,36 @@
 
 #include <fmt/format.h>
 
-#include "tuner/base/running_clock.h"
+#include <algorithm>
+#include <utility>
+
 #include "tuner/executor/host.h"
-#include "tuner/model/settings.h"
 
 namespace ndtune {
 namespace {
 
-constexpr Seconds kOpenLimit{60};
+/// A worker that takes longer than this to free its buffers is not worth keeping.
+constexpr Seconds kUnloadLimit{2};
+/// A request may launch the kernel several times, as when it poisons the outputs.
+constexpr double kMostLaunchesPerRequest = 4;
 /// A worker limits each launch itself. This is for the rest of a request, and for a driver that
 /// hangs.
 constexpr Seconds kSetUpAllowance = kLeastBuildLimit + Seconds(30);
 /// Linux gives an AMD GPU 10 s, which is also the default trial timeout, and NVIDIA's driver less.
 constexpr double kShareUnderWatchdog = 0.2;
 
-}  // namespace
-
-Json request_to_load(const char* op, const KernelPackage& package) {
-  return {{"op", op}, {"kernel", write_kernel(package.kernel, true)}, {"data", package.data}};
+Trial trial_of(const Config& config, const Verdict& verdict) {
+  return {config,         verdict.outcome, verdict.time_us, verdict.own_local_bytes,
+          verdict.detail, verdict.cause};
 }
+
+}  // namespace
 
 void unload_and_keep(WorkerPool& pool, const Instance& instance,
                      std::unique_ptr<WorkerProcess> worker) {
   if (!worker || !worker->alive()) return;
   try {
-    worker->call({{"op", "unload"}}, Seconds(2), {});
+    worker->ask(protocol::Unload{}, kUnloadLimit, {});
     pool.put_back(instance, std::move(worker));
   } catch (const std::exception&) {
     // The worker is simply not kept.
@@ -46,7 +51,7 @@ WorkerSession::~WorkerSession() {
   unload_and_keep(assignment_.pool, assignment_.instance, std::move(worker_));
 }
 
-/// Only one job at a time has the host's cores for its device, and it pauses its own sessions.
+/// A CPU device needs no lock here: only one job runs on it, and that pauses its own sessions.
 std::shared_lock<std::shared_mutex> WorkerSession::share_host() const {
   if (assignment_.instance.device.is_cpu()) return {};
   return assignment_.pool.share_host();
@@ -68,16 +73,11 @@ void WorkerSession::try_open() {
     worker_.reset();
     worker_ = assignment_.pool.take(assignment_.instance);
   }
-  const std::filesystem::path cache = assignment_.pool.setup().cache / "programs";
-  std::error_code ignored;
-  std::filesystem::create_directories(cache, ignored);
   const auto host = share_host();
-  Json request = request_to_load("open", assignment_.package);
-  request["index"] = assignment_.instance.index;
-  request["cache"] = cache;
-  const Json reply = worker_->call(request, kOpenLimit, stop_);
-  watchdog_ = reply.at("watchdog");
-  const Device device = read_device(Field(reply, "the worker")["device"]);
+  const protocol::Open request{assignment_.pool.choice_of(assignment_.instance),
+                               protocol::borrow(assignment_.package)};
+  const auto [device, watchdog] = worker_->ask(request, kOpenLimit, stop_);
+  watchdog_ = watchdog;
   if (device.id != assignment_.instance.device.id ||
       device.driver != assignment_.instance.device.driver) {
     worker_->kill();
@@ -85,54 +85,45 @@ void WorkerSession::try_open() {
   }
 }
 
-Trial WorkerSession::ask(const Json& request, const Config& config, Seconds limit, Json* reply) {
+template <typename Asked>
+typename Asked::Reply WorkerSession::ask(const Asked& request, Seconds limit) {
   try {
-    Json answer = worker_->call(request, limit, stop_);
-    Verdict verdict = read_verdict(answer);
-    if (verdict.outcome == Outcome::build_failed || verdict.outcome == Outcome::crashed)
-      worker_->require_room(verdict.detail);
-    if (verdict.tainted) worker_->kill();
-    if (reply != nullptr) *reply = std::move(answer);
-    return {config,
-            verdict.outcome,
-            verdict.time_us,
-            verdict.own_local_bytes,
-            std::move(verdict.detail),
-            verdict.cause};
+    auto reply = worker_->ask(request, limit, stop_);
+    if (reply.outcome == Outcome::build_failed || reply.outcome == Outcome::crashed)
+      worker_->require_room(reply.detail);
+    if (reply.tainted) worker_->kill();
+    return reply;
   } catch (const WorkerLost& lost) {
-    return {.config = config, .outcome = lost.outcome(), .detail = lost.what()};
+    return {Verdict{.outcome = lost.outcome(), .detail = lost.what()}};
   }
 }
 
-Trial WorkerSession::ask_sharing(const Json& request, const Config& config, Seconds limit) {
+template <typename Asked>
+Trial WorkerSession::ask_sharing(const Asked& request, const Config& config, Seconds limit) {
   const auto host = share_host();
-  return ask(request, config, limit);
+  return trial_of(config, ask(request, limit));
 }
 
-Trial WorkerSession::launch(Json request, const Config& config, Seconds limit) {
-  constexpr double kMostLaunches = 4;
-  request["limit"] = limit.count();
-  return ask_sharing(request, config, kMostLaunches * limit + kSetUpAllowance);
+template <typename Asked>
+Trial WorkerSession::launch(const Asked& request, const Config& config) {
+  return ask_sharing(request, config, kMostLaunchesPerRequest * request.limit + kSetUpAllowance);
 }
 
 void WorkerSession::warm_up() {
   retrying([&] {
     try_open();
-    ask_sharing({{"op", "warm_up"}}, {}, kLeastBuildLimit);
+    ask_sharing(protocol::WarmUp{}, {}, kLeastBuildLimit);
   });
 }
 
-Trial WorkerSession::build(const Config& config, const char* form) {
+Trial WorkerSession::build(const Config& config, protocol::Form form) {
   return retrying([&] { return try_build(config, form); });
 }
 
-Trial WorkerSession::try_build(const Config& config, const char* form) {
+Trial WorkerSession::try_build(const Config& config, protocol::Form form) {
   try_open();
-  Trial trial = ask_sharing({{"op", "build"},
-                             {"size", write_size(size_, manifest())},
-                             {"config", write_config(config, manifest())},
-                             {"form", form}},
-                            config, std::max(assignment_.trial_timeout, kLeastBuildLimit));
+  Trial trial = ask_sharing(protocol::Build{size_, config, form}, config,
+                            std::max(assignment_.trial_timeout, kLeastBuildLimit));
   if (trial.outcome == Outcome::crashed || trial.outcome == Outcome::timeout) {
     if (trial.outcome == Outcome::timeout) trial.cause = Cause::uncheckable;
     trial.outcome = Outcome::build_failed;
@@ -153,15 +144,11 @@ Trial WorkerSession::establish() {
 }
 
 Trial WorkerSession::try_establish() {
-  Trial trial = try_build(reference_, "inspected");
+  Trial trial = try_build(reference_, protocol::Form::inspected);
   if (!trial.ok()) return trial;
-  trial = launch({{"op", "establish"},
-                  {"size", write_size(size_, manifest())},
-                  {"config", write_config(reference_, manifest())},
-                  {"data_set", write_data_set(data_)}},
-                 reference_, launch_limit());
+  trial = launch(protocol::Establish{size_, reference_, data_, launch_limit()}, reference_);
   established_ = trial.ok();
-  sharpened_ = false;
+  poisoned_ = false;
   return trial;
 }
 
@@ -175,8 +162,8 @@ void WorkerSession::require_established() {
           trial.outcome == Outcome::build_failed ? "it does not build" : trial.detail));
     }
   }
-  if (std::exchange(sharpened_, true) || !may_poison_ || data_ != DataSet{}) return;
-  if (launch({{"op", "poison_outputs"}}, reference_, launch_limit()).ok()) return;
+  if (std::exchange(poisoned_, true) || !may_poison_ || data_ != DataSet{}) return;
+  if (launch(protocol::PoisonOutputs{launch_limit()}, reference_).ok()) return;
   may_poison_ = false;
   worker_->kill();
   require_established();
@@ -185,17 +172,17 @@ void WorkerSession::require_established() {
 Trial WorkerSession::repeat() {
   return retrying([&] {
     require_established();
-    return launch({{"op", "repeat"}}, reference_, launch_limit());
+    return launch(protocol::Repeat{launch_limit()}, reference_);
   });
 }
 
 Trial WorkerSession::check(const Config& config, Order order, Seconds limit) {
-  const char* form = order == Order::mirrored ? "mirrored" : "plain";
+  const auto form = order == Order::mirrored ? protocol::Form::mirrored : protocol::Form::plain;
   return retrying([&] {
     require_established();
     if (Trial built = try_build(config, form); !built.ok()) return built;
-    return launch({{"op", "check"}, {"config", write_config(config, manifest())}, {"form", form}},
-                  config, watchdog_ ? std::min(limit, launch_limit()) : limit);
+    const Seconds allowed = watchdog_ ? std::min(limit, launch_limit()) : limit;
+    return launch(protocol::Check{config, form, allowed}, config);
   });
 }
 
@@ -207,22 +194,19 @@ std::optional<Timings> WorkerSession::time(const std::vector<Config>& configs, s
 std::optional<Timings> WorkerSession::try_time(const std::vector<Config>& configs,
                                                std::size_t rounds, Seconds limit, Trial& failure) {
   require_established();
-  Json request = {{"op", "time"}, {"rounds", rounds}};
-  for (const Config& config : configs)
-    request["configs"].push_back(write_config(config, manifest()));
-
   const bool cpu = assignment_.instance.device.is_cpu();
   const auto alone = cpu ? assignment_.pool.own_host() : std::unique_lock<std::shared_mutex>();
   const auto sharing = share_host();
   const auto foreign_time = [&] { return cpu ? busy_time() - worker_->cpu_time() : Seconds(0); };
   const Seconds foreign_before = foreign_time();
-  const auto start = RunningClock::now();
-  Json reply;
-  failure = ask(request, configs.front(), limit + kLeastBuildLimit, &reply);
+  const WorkerClock& clock = *assignment_.pool.setup().clock;
+  const Seconds start = clock.running();
+  protocol::Samples reply = ask(protocol::Time{configs, rounds}, limit + kLeastBuildLimit);
+  failure = trial_of(configs.front(), reply);
   if (!failure.ok()) return std::nullopt;
   return Timings{
-      .samples = reply.at("samples").get<std::vector<std::vector<double>>>(),
-      .elapsed = RunningClock::now() - start,
+      .samples = std::move(reply.microseconds),
+      .elapsed = clock.running() - start,
       .foreign = (foreign_time() - foreign_before) / static_cast<double>(usable_cores())};
 }
 

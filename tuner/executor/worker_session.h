@@ -17,18 +17,17 @@ struct Assignment {
   Seconds trial_timeout;
 };
 
-/// The request that gives a worker a kernel and its data.
-Json request_to_load(const char* op, const KernelPackage& package);
 /// Puts a worker back in the pool, without its kernel, if it is still sound.
 void unload_and_keep(WorkerPool& pool, const Instance& instance,
                      std::unique_ptr<WorkerProcess> worker);
 
-/// A worker's place. When the worker is lost, the next call starts another and brings it back to
-/// the same kernel, size and reference. After an Accident, the same call does. Not thread-safe.
+/// A worker with a kernel loaded, and what it takes to replace that worker. After a crash or a
+/// timeout, the next call starts another and brings it to the same kernel, size and reference.
+/// After an Accident, the same call does so and tries again. Not thread-safe.
 class WorkerSession {
  public:
-  /// Holds a session's worker still, and keeps it from starting another. The time does not count
-  /// against its limits. Another thread may be using the session.
+  /// While it lives, the session's worker is stopped and cannot be replaced. That time does not
+  /// count against its limits. Another thread may be using the session.
   class Pause {
    public:
     explicit Pause(WorkerSession& session);
@@ -58,8 +57,8 @@ class WorkerSession {
 
   /// Sets the size, reference and data, which `establish` or the next launch then sets up.
   void aim(const Size& size, const Config& reference, const DataSet& data = {});
-  /// For the size that it is aimed at.
-  Trial build(const Config& config, const char* form = "plain");
+  /// Builds the configuration's program for the size given to `aim`.
+  Trial build(const Config& config, protocol::Form form = protocol::Form::plain);
   Trial establish();
   Trial repeat();
   /// `limit` is for the launch alone.
@@ -69,20 +68,24 @@ class WorkerSession {
                               Trial& failure);
 
  private:
-  // These make one attempt.
+  // Each of these makes one attempt, and may throw Accident.
   void try_open();
-  Trial try_build(const Config& config, const char* form);
+  Trial try_build(const Config& config, protocol::Form form);
   Trial try_establish();
   std::optional<Timings> try_time(const std::vector<Config>& configs, std::size_t rounds,
                                   Seconds limit, Trial& failure);
-  /// Asks for something that launches the kernel, each time for at most `limit`.
-  Trial launch(Json request, const Config& config, Seconds limit);
-  /// A lost worker makes a failed trial.
-  Trial ask(const Json& request, const Config& config, Seconds limit, Json* reply = nullptr);
-  Trial ask_sharing(const Json& request, const Config& config, Seconds limit);
+  /// Sends a request that launches the kernel, each time for at most the request's `limit`.
+  template <typename Asked>
+  Trial launch(const Asked& request, const Config& config);
+  /// Sends a request whose reply is a Verdict. Losing the worker gives a failed one.
+  template <typename Asked>
+  typename Asked::Reply ask(const Asked& request, Seconds limit);
+  /// Like `ask`, but first waits until no CPU device is being timed.
+  template <typename Asked>
+  Trial ask_sharing(const Asked& request, const Config& config, Seconds limit);
   [[nodiscard]] std::shared_lock<std::shared_mutex> share_host() const;
+  /// Brings a new worker to the current size, reference and data.
   void require_established();
-  [[nodiscard]] const Manifest& manifest() const { return assignment_.package.kernel.manifest; }
 
   const Assignment& assignment_;
   std::stop_token stop_;
@@ -93,8 +96,8 @@ class WorkerSession {
   DataSet data_;
   bool watchdog_ = false;
   bool established_ = false;
-  bool sharpened_ = false;
-  bool may_poison_ = true;
+  bool poisoned_ = false;
+  bool may_poison_ = true;  ///< false once the reference has failed on poisoned outputs
 };
 
 }  // namespace ndtune

@@ -44,15 +44,15 @@ int common_width(const Manifest& manifest) {
   return widths.size() == 1 ? *widths.begin() : 0;
 }
 
-BufferOperations::BufferOperations(const Context& context, const Compiler& compiler, int width)
+BufferOperations::BufferOperations(const Context& context, const ProgramCache& cache, int width)
     : context_(context),
       report_(context.context, CL_MEM_READ_WRITE, kSlots * sizeof(Entry)),
       ballast_bytes_(ballast_for(context)) {
   const bool cpu = context.device.is_cpu();
   cl::Program program;
   try {
-    program = compiler.build(std::string(embedded::buffer_operations().front().content),
-                             fmt::format("-DWIDTH={}{}", width, cpu ? " -DCONTIGUOUS" : ""));
+    program = cache.build(std::string(embedded::buffer_operations().front().content),
+                          fmt::format("-DWIDTH={}{}", width, cpu ? " -DCONTIGUOUS" : ""));
   } catch (const TrialFailure& failure) {
     throw std::runtime_error(std::string("the driver cannot build ndtune's own kernels: ") +
                              failure.what());

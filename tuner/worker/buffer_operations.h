@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tuner/model/manifest.h"
-#include "tuner/worker/compiler.h"
+#include "tuner/worker/program_cache.h"
 
 namespace ndtune::worker {
 
@@ -49,7 +49,7 @@ class BufferOperations {
   using Slot = std::size_t;
 
   /// `width` is from `common_width`.
-  BufferOperations(const Context& context, const Compiler& compiler, int width);
+  BufferOperations(const Context& context, const ProgramCache& cache, int width);
 
   /// For drivers that compile at the first launch.
   void warm_up();

@@ -62,7 +62,7 @@ std::optional<std::array<cl_uint, 4>> pci_address(cl_device_id handle) {
   std::array<cl_uint, 4> pci{};
   if (clGetDeviceInfo(handle, kPciBusInfo, sizeof pci, pci.data(), nullptr) == CL_SUCCESS)
     return pci;
-  // AMD's own query, which ROCm has where it lacks that one, knows no domain.
+  // Some versions of ROCm have only AMD's own query, which does not give the domain.
   struct {
     cl_uint type;
     std::array<cl_uchar, 17> unused;
@@ -91,17 +91,15 @@ std::string describe(const cl::Error& error) {
   return fmt::format("{}: {}", error.what(), status_name(error.err()));
 }
 
-Json enumerate(std::vector<std::string>& problems) {
-  Json list = Json::array();
-  const std::vector<cl_device_id> handles = all_devices(problems);
+protocol::DeviceList enumerate() {
+  protocol::DeviceList list;
+  const std::vector<cl_device_id> handles = all_devices(list.problems);
   for (std::size_t i = 0; i < handles.size(); ++i) {
     try {
       const Device device = identify(handles[i]);
-      list.push_back({{"device", write_device(device)},
-                      {"index", i},
-                      {"physical", physical_name(handles[i], device, i)}});
+      list.devices.push_back({device, i, physical_name(handles[i], device, i)});
     } catch (const std::runtime_error& error) {
-      problems.emplace_back(error.what());
+      list.problems.emplace_back(error.what());
     }
   }
   return list;

@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "tuner/executor/protocol/verdict.h"
+#include "tuner/executor/protocol/messages.h"
 #include "tuner/model/device.h"
 
 namespace ndtune::worker {
@@ -39,14 +39,14 @@ struct Context {
   cl::CommandQueue queue;
 };
 
-/// Every usable device of the drivers that this process loads: `{"device", "index", "physical"}`.
+/// Every usable device of the drivers that this process loads.
 /// A platform or device that does not answer is listed in `problems`, and hides no other.
-Json enumerate(std::vector<std::string>& problems);
+protocol::DeviceList enumerate();
 
 /// Opens the device with that `index`.
 Context open_device(std::size_t index);
 
-/// "clFinish: CL_OUT_OF_RESOURCES"
+/// The call and its status, such as "clFinish: CL_OUT_OF_RESOURCES".
 std::string describe(const cl::Error& error);
 
 }  // namespace ndtune::worker

@@ -10,6 +10,7 @@
 #include <numeric>
 #include <thread>
 
+#include "tuner/base/descriptor.h"
 #include "tuner/base/running_clock.h"
 #include "tuner/executor/protocol/simulator_log.h"
 #include "tuner/model/groups.h"
@@ -30,7 +31,7 @@ void set_variable(const char* name, const std::string& value) {
 }
 
 /// Oclgrind reads its device's limits once, and the rest for each context or launch.
-void configure_oclgrind(const Manifest& manifest, const SimulationRequest& request,
+void configure_oclgrind(const Manifest& manifest, const protocol::Simulate& request,
                         const Plan& plan, const Descriptor& log) {
   const auto flag = [](bool on) { return on ? "1" : "0"; };
   const bool grouped = manifest.groups.any();
@@ -85,12 +86,12 @@ void choose_groups(Plan& plan) {
 }
 
 /// Returns the processor time of the launch itself.
-Seconds run(const KernelPackage& package, const SimulationRequest& request, const Plan& plan) {
+Seconds run(const KernelPackage& package, const protocol::Simulate& request, const Plan& plan) {
   const Context context = open_device(0);
   const auto buffers = make_buffers(context, package, plan, request.data);
-  const Compiler compiler(context, {});
+  const ProgramCache cache(context, {});
   const auto program =
-      Programs(compiler, package.kernel).get(request.config, request.size, Programs::Form::plain);
+      Programs(cache, package.kernel).get(request.config, request.size, Programs::Form::plain);
   enqueue_plan(context, package.kernel.manifest, *program, plan,
                [&](std::size_t index) -> const cl::Buffer& { return buffers.at(index); });
   const std::clock_t start = std::clock();
@@ -108,9 +109,10 @@ std::string read_log(const Descriptor& log) {
 
 }  // namespace
 
-Json simulate(const KernelPackage& package, const SimulationRequest& request) {
+protocol::SimulationReport simulate(const KernelPackage& package,
+                                    const protocol::Simulate& request) {
   const Manifest& manifest = package.kernel.manifest;
-  const auto legal = plan_launch(manifest, request.limits, request.size, request.config);
+  const auto legal = plan_launch(manifest, request.device.limits, request.size, request.config);
   if (!legal) throw std::invalid_argument("the launch to simulate is not legal");
   Plan plan = *legal;
   choose_groups(plan);
@@ -133,13 +135,8 @@ Json simulate(const KernelPackage& package, const SimulationRequest& request) {
            (seen.findings.empty() || !seen.findings.front().is_fault()));
   done ? simulating.join() : simulating.detach();
 
-  Json reply =
-      write_verdict({.tainted = !done, .time_us = done ? 1e6 * finished.get().count() : 0});
-  reply["complete"] = done && !seen.gave_up;
-  reply["findings"] = Json::array();
-  for (const Finding& finding : seen.findings)
-    reply["findings"].push_back({{"kind", finding.kind}, {"detail", finding.detail}});
-  return reply;
+  const Verdict verdict{.tainted = !done, .time_us = done ? 1e6 * finished.get().count() : 0};
+  return {verdict, done && !seen.gave_up, std::move(seen.findings)};
 }
 
 }  // namespace ndtune::worker

@@ -6,14 +6,6 @@
 
 namespace ndtune {
 
-Json write_data_set(const DataSet& data) {
-  return {{"kind", data.kind}, {"number", data.number}, {"exact", data.exact}};
-}
-
-DataSet read_data_set(const Json& json) {
-  return {json.at("kind"), json.at("number"), json.at("exact")};
-}
-
 std::string describe_data_set(const DataSet& data) {
   if (data.kind == DataSet::Kind::listed) return fmt::format("on datasets[{}], ", data.number);
   constexpr std::array kWords{"",

@@ -3,12 +3,10 @@
 #include <cstdint>
 #include <string>
 
-#include "tuner/base/json.h"
-
 namespace ndtune {
 
-/// What a kernel's buffers start with. Agreement on one data set proves little, so a winner meets
-/// several. Only buffers that are filled at random, or from a range, take the made-up ones.
+/// What a kernel's buffers start with. Agreement on one data set proves little, so a winner is
+/// checked on several. The generated kinds change only buffers that are filled at random.
 struct DataSet {
   enum class Kind : std::uint8_t {
     manifest,
@@ -26,10 +24,8 @@ struct DataSet {
   bool operator==(const DataSet&) const = default;
 };
 
-Json write_data_set(const DataSet& data);
-DataSet read_data_set(const Json& json);
-
-/// Such as "on whole numbers, ", to stand before a failure's detail. Empty for the manifest's data.
+/// Such as "on other random data, ", to stand before a failure's detail. Empty for the manifest's
+/// data.
 std::string describe_data_set(const DataSet& data);
 
 }  // namespace ndtune

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "tuner/base/channel.h"
-#include "tuner/base/descriptor.h"
+#include <cstdint>
+#include <string>
+
+#include "tuner/base/text.h"
 #include "tuner/model/trial.h"
 
 namespace ndtune {
@@ -9,7 +11,7 @@ namespace ndtune {
 /// How long a build may take, unless the limit on a launch is longer.
 inline constexpr Seconds kLeastBuildLimit{30};
 
-/// A worker's verdict on a launch.
+/// How a build or a launch went in a worker. With its configuration, this makes a Trial.
 struct Verdict {
   Outcome outcome = Outcome::ok;
   std::string detail = {};
@@ -18,8 +20,5 @@ struct Verdict {
   std::int64_t own_local_bytes = 0;
   Cause cause = Cause::unknown;
 };
-
-Json write_verdict(const Verdict& verdict);
-Verdict read_verdict(const Json& json);
 
 }  // namespace ndtune

@@ -1,4 +1,4 @@
-#include "tuner/worker/compiler.h"
+#include "tuner/worker/program_cache.h"
 
 #include <fmt/format.h>
 
@@ -9,34 +9,34 @@ namespace ndtune::worker {
 namespace {
 
 constexpr std::size_t kLargestBinary = std::size_t{64} << 20;
-constexpr std::size_t kLongestLog = 16384;
+constexpr std::size_t kLongestBuildLog = 16384;
 constexpr std::size_t kHashLength = 64;
 
 }  // namespace
 
-std::filesystem::path Compiler::binary_file(const std::string& source,
-                                            const std::string& options) const {
+std::filesystem::path ProgramCache::binary_file(const std::string& source,
+                                                const std::string& options) const {
   const Device& device = context_.device;
   return cache_ / sha256(fmt::format("{}\n{}\n{}\n{}\n{}", device.id, device.name, device.driver,
                                      options, source));
 }
 
-cl::Program Compiler::build_from_source(const std::string& source,
-                                        const std::string& options) const {
+cl::Program ProgramCache::build_from_source(const std::string& source,
+                                            const std::string& options) const {
   cl::Program program(context_.context, source);
   try {
     program.build(context_.handle, options.c_str());
   } catch (const cl::Error& error) {
     if (error.err() == CL_OUT_OF_HOST_MEMORY) throw;
     const std::string log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context_.handle);
-    throw TrialFailure(Outcome::build_failed, trim(log).empty()
-                                                  ? describe(error)
-                                                  : std::string(trim(log).substr(0, kLongestLog)));
+    throw TrialFailure(
+        Outcome::build_failed,
+        trim(log).empty() ? describe(error) : std::string(trim(log).substr(0, kLongestBuildLog)));
   }
   return program;
 }
 
-cl::Program Compiler::build(const std::string& source, const std::string& options) const {
+cl::Program ProgramCache::build(const std::string& source, const std::string& options) const {
   // Asking PoCL for a binary costs a second compilation, and its own cache serves as well.
   if (context_.device.is_cpu() || cache_.empty()) return build_from_source(source, options);
 
