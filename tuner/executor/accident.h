@@ -12,15 +12,17 @@ class Accident : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// An accident that happens this many times in a row is not going away.
+inline constexpr int kMostAttempts = 3;
+
 /// Calls `work` again after an Accident. One that keeps happening becomes a std::runtime_error.
 template <typename Work>
 auto retrying(const Work& work) {
-  constexpr int kAttempts = 3;
   for (int attempt = 1;; ++attempt) {
     try {
       return work();
     } catch (const Accident& accident) {
-      if (attempt == kAttempts)
+      if (attempt == kMostAttempts)
         throw std::runtime_error(std::string("the host is in trouble: ") + accident.what());
     }
   }

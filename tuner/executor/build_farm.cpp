@@ -3,6 +3,14 @@
 #include "tuner/model/settings.h"
 
 namespace ndtune {
+namespace {
+
+/// Drivers create contexts one at a time, so builders that start together are all late.
+constexpr std::size_t kMostStartingBuilders = 3;
+/// With fewer builders than this ready, the measuring worker builds too, and does not wait idle.
+constexpr std::size_t kEnoughBuilders = 2;
+
+}  // namespace
 
 BuildFarm::BuildFarm(const Assignment& assignment, Size size, const Config& reference,
                      std::size_t builders)
@@ -34,11 +42,10 @@ std::optional<Trial> BuildFarm::failure(const Config& config) const {
   return built && !built->ok() ? built : std::nullopt;
 }
 
-/// Drivers create contexts one at a time, so builders that start together are all late. Three start
-/// at once, and only while programs are waiting.
-void BuildFarm::hire() {
-  while (!closing_ && starting_ < 3 && builders_.size() < capacity_ && queue_.size() > starting_ &&
-         pending_ > builders_.size()) {
+/// Starts builders while programs are waiting for one. The caller holds the mutex.
+void BuildFarm::start_builders() {
+  while (!closing_ && starting_ < kMostStartingBuilders && builders_.size() < capacity_ &&
+         queue_.size() > starting_ && pending_ > builders_.size()) {
     builders_.emplace_back([this](const std::stop_token& stop) { work(stop); });
     ++starting_;
   }
@@ -55,7 +62,7 @@ void BuildFarm::submit(const Config& config) {
   if (!builds_.try_emplace(key(config)).second) return;
   queue_.push_back(config);
   ++pending_;
-  hire();
+  start_builders();
   changed_.notify_all();
 }
 
@@ -78,7 +85,7 @@ void BuildFarm::build_next(WorkerSession& session, std::unique_lock<std::mutex>&
   }
   builds_[key(config)] = std::move(built);
   --pending_;
-  news_ = true;
+  build_finished_ = true;
 }
 
 void BuildFarm::work(const std::stop_token& stop) {
@@ -92,7 +99,7 @@ void BuildFarm::work(const std::stop_token& stop) {
     ++ready_builders_;
     counted = true;
     --starting_;
-    hire();
+    start_builders();
     while (changed_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
       build_next(session, lock);
     }
@@ -104,11 +111,11 @@ void BuildFarm::work(const std::stop_token& stop) {
 
 void BuildFarm::await(WorkerSession& helper, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  const auto unattended = [&] { return !queue_.empty() && ready_builders_ < 2; };
-  if (!changed_.wait(lock, stop, [&] { return news_ || pending_ == 0 || unattended(); }))
+  const auto unattended = [&] { return !queue_.empty() && ready_builders_ < kEnoughBuilders; };
+  if (!changed_.wait(lock, stop, [&] { return build_finished_ || pending_ == 0 || unattended(); }))
     throw Stopped();
-  if (!news_ && unattended()) build_next(helper, lock);
-  news_ = false;
+  if (!build_finished_ && unattended()) build_next(helper, lock);
+  build_finished_ = false;
 }
 
 }  // namespace ndtune

@@ -10,7 +10,7 @@
 namespace ndtune {
 
 /// Builds programs in worker processes, into the shared cache, while the device measures others.
-/// Drivers build one program at a time per process, so threads would not do. One thread calls it.
+/// Drivers build one program at a time per process, so threads would not do. Not thread-safe.
 class BuildFarm {
  public:
   /// The reference's program counts as built.
@@ -20,7 +20,9 @@ class BuildFarm {
   BuildFarm& operator=(const BuildFarm&) = delete;
   ~BuildFarm();
 
+  /// Whether a program that is submitted now would soon be built.
   [[nodiscard]] bool has_room() const;
+  /// Does nothing if the same program has been submitted before.
   void submit(const Config& config);
   [[nodiscard]] bool is_pending(const Config& config) const;
   /// Why the configuration's program did not build, if it is known not to.
@@ -31,7 +33,7 @@ class BuildFarm {
   void await(WorkerSession& helper, const std::stop_token& stop);
 
  private:
-  void hire();
+  void start_builders();
   void work(const std::stop_token& stop);
   void build_next(WorkerSession& session, std::unique_lock<std::mutex>& lock);
   [[nodiscard]] std::string key(const Config& config) const;
@@ -46,7 +48,7 @@ class BuildFarm {
   std::size_t pending_ = 0;
   std::size_t ready_builders_ = 0;
   std::size_t starting_ = 0;
-  bool news_ = false;
+  bool build_finished_ = false;  ///< since the last `await`
   bool closing_ = false;
   std::vector<std::jthread> builders_;  ///< last, so that they stop first
 };

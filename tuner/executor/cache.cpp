@@ -8,6 +8,13 @@ namespace ndtune {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// Drivers keep each program in a folder at this depth, counted from 0, which must go whole.
+constexpr int kProgramDepth = 2;
+
+}  // namespace
+
 void trim_cache(const fs::path& folder, std::uintmax_t limit) {
   struct Entry {
     fs::file_time_type used = fs::file_time_type::min();
@@ -21,9 +28,8 @@ void trim_cache(const fs::path& folder, std::uintmax_t limit) {
     std::error_code vanished;
     const std::uintmax_t bytes = file->file_size(vanished);
     if (vanished) continue;
-    // Drivers keep a program in a folder three levels down, which must go whole.
     fs::path unit = file->path();
-    for (int depth = file.depth(); depth > 2; --depth) unit = unit.parent_path();
+    for (int depth = file.depth(); depth > kProgramDepth; --depth) unit = unit.parent_path();
     Entry& entry = entries[unit];
     entry.used = std::max(entry.used, file->last_write_time(vanished));
     entry.bytes += bytes;

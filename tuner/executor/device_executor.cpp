@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "tuner/executor/host.h"
+#include "tuner/executor/screening.h"
 #include "tuner/model/launch.h"
 #include "tuner/model/settings.h"
 #include "tuner/search/statistics.h"
@@ -15,10 +16,29 @@
 namespace ndtune {
 namespace {
 
+// Caps on the workers of one job, since each holds its own copy of a driver and its compiler.
 constexpr std::size_t kMostCpuSessions = 8;
 constexpr std::size_t kMostBuilders = 14;
 constexpr std::size_t kMostSimulators = 12;
+/// The device memory that is set aside for each builder's context.
 constexpr std::int64_t kBuilderBytes = std::int64_t{1} << 30;
+/// A session holds each buffer as it is, as it starts, as it should end, and before poisoning.
+constexpr std::int64_t kCopiesPerSession = 4;
+
+/// A limit allows a launch to take this many times as long as it did before.
+constexpr double kLaunchSlack = 2;
+/// The same for the mirrored program, which gives up vector lanes.
+constexpr double kMirroredSlack = 32;
+/// The same for a timed launch, before which buffers are restored and caches evicted.
+constexpr double kTimedSlack = 4;
+/// What that restoring and evicting may take, however short the launch is.
+constexpr double kTimedOverheadUs = 2e4;
+/// A first launch is cut short once it has taken this many times as long as the best...
+constexpr double kHopelessRatio = 10;
+/// ...and this much more, because cutting it short means replacing the worker.
+constexpr Seconds kReplacementCost{1};
+/// The system counts busy time in ticks of 10 ms, so a sample of the load needs a good many.
+constexpr Seconds kLoadWindow{0.15};
 
 Seconds from_us(double microseconds) { return Seconds(1e-6 * microseconds); }
 
@@ -33,11 +53,10 @@ DeviceExecutor::DeviceExecutor(const Assignment& assignment, const std::stop_tok
   sessions_.emplace_back(assignment_, stop);
 }
 
-/// A session holds up to four copies of the buffers.
 std::int64_t DeviceExecutor::session_bytes(const Size& size, const Config& reference) const {
   const auto plan = plan_launch(assignment_.package.kernel.manifest,
                                 assignment_.instance.device.limits, size, reference);
-  return 4 * (plan ? plan->buffer_bytes : 1);
+  return kCopiesPerSession * (plan ? plan->buffer_bytes : 1);
 }
 
 void DeviceExecutor::aim(const Size& size, const Config& reference, const DataSet& data) {
@@ -60,7 +79,7 @@ std::optional<Seconds> DeviceExecutor::watchdog_limit() {
 
 bool DeviceExecutor::overlaps_simulations() const { return !cpu_ && usable_cores() > 2; }
 
-/// Together, a CPU's sessions get half the memory.
+/// Gives a CPU device one session per core, as far as their buffers fit in half of its memory.
 void DeviceExecutor::fit_sessions(const Size& size, const Config& reference) {
   const auto fit = static_cast<std::size_t>(memory_bytes() / 2 / session_bytes(size, reference));
   const std::size_t wanted =
@@ -74,7 +93,7 @@ Trial DeviceExecutor::establish(const Size& size, const Config& reference, const
   if (cpu_) fit_sessions(size, reference);
   aim(size, reference, data);
   if (!std::exchange(warm_, true)) {
-    // The reference and its race check are built while ndtune's own kernel is.
+    // Build the reference and its mirrored form while ndtune's own kernels are being built.
     std::future<void> warming;
     if (sessions_.size() > 1) {
       warming = std::async(std::launch::async, &WorkerSession::warm_up, &sessions_.back());
@@ -89,7 +108,7 @@ Trial DeviceExecutor::establish(const Size& size, const Config& reference, const
   Trial trial = sessions_.front().establish();
   // Sessions that launch at once slow each other down, which must not pass for a timeout.
   while (sessions_.size() > 1 &&
-         from_us(2 * trial.time_us * static_cast<double>(sessions_.size())) >
+         from_us(kLaunchSlack * trial.time_us * static_cast<double>(sessions_.size())) >
              assignment_.trial_timeout)
     sessions_.pop_back();
   slowest_us_ = trial.time_us;
@@ -97,8 +116,7 @@ Trial DeviceExecutor::establish(const Size& size, const Config& reference, const
 }
 
 Trial DeviceExecutor::check(const Config& config, Order order) {
-  // The mirrored program gives up vector lanes.
-  const double factor = order == Order::mirrored ? 32 : 2;
+  const double factor = order == Order::mirrored ? kMirroredSlack : kLaunchSlack;
   Trial trial = sessions_.front().check(config, order,
                                         assignment_.trial_timeout + from_us(factor * slowest_us_));
   slowest_us_ = std::max(slowest_us_, trial.time_us);
@@ -110,17 +128,17 @@ std::optional<Timings> DeviceExecutor::time(const std::vector<Config>& configs,
   const auto launches = static_cast<double>(configs.size() * rounds);
   Trial failure;
   return sessions_.front().time(
-      configs, rounds, assignment_.trial_timeout + launches * from_us(4 * slowest_us_ + 2e4),
+      configs, rounds,
+      assignment_.trial_timeout + launches * from_us(kTimedSlack * slowest_us_ + kTimedOverheadUs),
       failure);
 }
 
 double DeviceExecutor::idle_load() {
   if (!cpu_) return 0;
-  constexpr Seconds kWindow{0.15};
   const auto alone = assignment_.pool.own_host();
   const Seconds before = busy_time();
-  std::this_thread::sleep_for(kWindow);
-  return (busy_time() - before) / kWindow / static_cast<double>(usable_cores());
+  std::this_thread::sleep_for(kLoadWindow);
+  return (busy_time() - before) / kLoadWindow / static_cast<double>(usable_cores());
 }
 
 void DeviceExecutor::start_build(const Config& config) {
@@ -148,10 +166,9 @@ std::optional<Trial> DeviceExecutor::known_failure(const Config& config) const {
 
 Trial DeviceExecutor::first_launch(WorkerSession& session, const Config& config,
                                    double best_us) const {
-  // A launch can only be cut short by replacing the worker, which is worth it past this point.
   // On a CPU, the first launch shares the cores with the other sessions.
   const Seconds hopeless =
-      Seconds(1) + from_us(10 * best_us * static_cast<double>(sessions_.size()));
+      kReplacementCost + from_us(kHopelessRatio * best_us * static_cast<double>(sessions_.size()));
   Trial trial =
       session.check(config, Order::natural, std::min(assignment_.trial_timeout, hopeless));
   if (trial.outcome == Outcome::timeout && hopeless < assignment_.trial_timeout) {
@@ -161,9 +178,10 @@ Trial DeviceExecutor::first_launch(WorkerSession& session, const Config& config,
   return trial;
 }
 
-/// One launch is enough for a clear loser on a GPU. On a CPU the first launch's time is spoiled.
+/// Times a candidate that has passed its check, well enough to steer the search. On a CPU, the
+/// checked launch shared the cores with other sessions, so its time is not used.
 void DeviceExecutor::estimate(WorkerSession& session, Trial& trial, double best_us) {
-  if (!cpu_ && trial.time_us > std::min(1.5 * best_us + 20, 1.1 * best_us + 1000)) return;
+  if (!cpu_ && is_clear_loser_on_gpu(trial.time_us, best_us)) return;
   std::list<WorkerSession::Pause> pauses;
   for (WorkerSession& other : sessions_) {
     if (&other != &session) pauses.emplace_back(other);
@@ -172,9 +190,9 @@ void DeviceExecutor::estimate(WorkerSession& session, Trial& trial, double best_
   if (!cpu_ && trial.time_us > kSteadyUs) samples.push_back(trial.time_us);
   const auto sample = [&](double rounds) {
     Trial failure;
-    const auto timings =
-        session.time({trial.config}, static_cast<std::size_t>(rounds),
-                     assignment_.trial_timeout + rounds * from_us(2 * trial.time_us), failure);
+    const auto timings = session.time(
+        {trial.config}, static_cast<std::size_t>(rounds),
+        assignment_.trial_timeout + rounds * from_us(kLaunchSlack * trial.time_us), failure);
     if (!timings) {
       trial = failure;
       return;
@@ -183,14 +201,10 @@ void DeviceExecutor::estimate(WorkerSession& session, Trial& trial, double best_
     trial.time_us = optimistic(samples);
   };
   sample(1);
-  const double worth_us = cpu_ ? 5000 : 200;
-  // After a build, a CPU's caches take a few launches to hold the buffers again.
-  const bool warming = cpu_ && assignment_.package.kernel.manifest.warm_cache;
-  const bool close = trial.time_us < (cpu_ ? 1.5 : 1.15) * best_us + 2;
-  if (trial.ok() && (close || (warming && trial.time_us < worth_us / 4)) &&
-      trial.time_us < (cpu_ ? 1e4 : kSteadyUs)) {
-    sample(std::clamp(worth_us / trial.time_us, 2.0, cpu_ && !warming ? 4.0 : 9.0));
-  }
+  if (!trial.ok()) return;
+  const bool warm_cache = assignment_.package.kernel.manifest.warm_cache;
+  if (const double more = further_rounds(trial.time_us, best_us, cpu_, warm_cache); more > 0)
+    sample(more);
 }
 
 std::vector<Trial> DeviceExecutor::screen(const std::vector<Config>& batch, double best_us,
@@ -219,7 +233,7 @@ std::vector<Trial> DeviceExecutor::screen(const std::vector<Config>& batch, doub
     launches_.start(session,
                     [=, this, &session] { return first_launch(session, config, best_us); });
   }
-  // A known failure has left a session idle, which should get its next candidate first.
+  // If a known failure has left a session idle, return at once so that it gets a candidate.
   if (launches_.size() == sessions_.size() || (trials.empty() && launches_.size() > 0))
     finish_one();
   return trials;

@@ -69,9 +69,9 @@ class DeviceExecutor final : public Executor {
   std::deque<WorkerSession> sessions_;
   Simulator simulator_;
   std::unique_ptr<BuildFarm> farm_;
-  std::map<std::string, Trial> unbuildable_;
-  double slowest_us_ = 0;  ///< of the launches that `check` has seen
-  Launches launches_;      ///< last, since its threads use the rest
+  std::map<std::string, Trial> unbuildable_;  ///< by build options
+  double slowest_us_ = 0;                     ///< of the launches that `check` has seen
+  Launches launches_;                         ///< last, since its threads use the rest
 };
 
 }  // namespace ndtune

@@ -19,12 +19,13 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
   virtual ~Journal() = default;
 
-  /// A candidate's first launch stands between `launching` and either `survived` or `record`, so
-  /// that one that takes the machine down is known.
+  /// `launching` comes before a candidate's first launch, and `survived` or `record` after it. So
+  /// if the launch takes the machine down, the journal shows which candidate it was.
   virtual void launching(const Config& config) = 0;
   virtual void survived(const Config& config) = 0;
   /// Replaces any earlier trial of the same configuration.
   virtual void record(const Trial& trial) = 0;
+  /// The run has begun the phase with that name.
   virtual void enter(std::string_view phase) = 0;
   /// The device stood idle for this long while the search chose. Only the run's own thread calls
   /// it.
@@ -34,8 +35,8 @@ class Journal {
 struct Timings {
   std::vector<std::vector<double>> samples;  ///< microseconds, per configuration and round
   Seconds elapsed{0};
-  Seconds foreign{
-      0};  ///< for how much of that other programs had the device, where that can be seen
+  /// For how much of that time other programs had the device, where that can be seen.
+  Seconds foreign{0};
 };
 
 enum class Order : std::uint8_t { natural, mirrored };
@@ -56,9 +57,9 @@ class Executor {
   /// One checked launch. Mirrored, its groups and items run in the opposite order.
   virtual Trial check(const Config& config, Order order) = 0;
   /// Checks each candidate, times it roughly, spending least on those far behind `best_us`, and
-  /// records it in the journal. It returns when it has room for another, with the trials that have
-  /// ended. Up to `width() - 1` are still out then. Later calls return those, at least one each,
-  /// and nothing else may be called before all are in.
+  /// records it in the journal. Returns the finished trials as soon as there is room for another
+  /// candidate, so up to `width() - 1` may still be running. Each later call returns at least one
+  /// of those, and no other method may be called until all have been returned.
   virtual std::vector<Trial> screen(const std::vector<Config>& batch, double best_us,
                                     Journal& journal) = 0;
   /// Interleaved rounds of checked configurations. Nothing if one of them crashed or hung.
@@ -72,18 +73,18 @@ class Executor {
   /// On a GPU that may drive a display, the longest that a launch may take.
   virtual std::optional<Seconds> watchdog_limit() { return std::nullopt; }
 
-  /// What a simulator makes of a configuration that is meant for the size `tuned`.
+  /// Checks, in a simulator, a configuration that is meant for the size `tuned`.
   virtual Simulation simulate(const Size& /*tuned*/, const Config& /*config*/,
                               const DataSet& /*data*/) {
     return {};
   }
-  /// Lets that begin while the device does something else.
+  /// Starts that simulation early, so that it runs while the device does something else.
   virtual void start_simulation(const Size& /*tuned*/, const Config& /*config*/,
                                 const DataSet& /*data*/) {}
   /// Whether simulations cost no time while they run beside the device.
   [[nodiscard]] virtual bool overlaps_simulations() const { return false; }
 
-  /// Where builds can overlap with measuring: whether one could start now, and starting it.
+  /// Whether programs can be built while the device measures. The methods below are for that case.
   [[nodiscard]] virtual bool overlaps_builds() const { return false; }
   /// Opens the device, and lets builds for a size start before it is established.
   virtual void prepare(const Size& /*size*/, const Config& /*reference*/) {}

@@ -9,7 +9,9 @@
 namespace ndtune {
 namespace {
 
+/// The simulator holds buffers in the host's memory, and several simulators run at once.
 constexpr std::int64_t kMostBytes = std::int64_t{256} << 20;
+/// Its race detector keeps a record for every byte, which takes many times their size.
 constexpr std::int64_t kMostBytesForRaces = std::int64_t{1} << 20;
 
 /// The gravest of the launch's faults, or of its doubts.

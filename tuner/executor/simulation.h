@@ -1,7 +1,7 @@
 #pragma once
 
-// What a simulator makes of a launch. It sees each access to memory, but is so slow that it gets
-// small sizes that stand for the tuned one.
+// Checking a launch in a simulator. That sees each access to memory, but is so slow that it mostly
+// runs small sizes in place of the tuned one.
 
 #include <functional>
 #include <optional>
@@ -22,13 +22,13 @@ struct SimulatedLaunch {
 
 struct Simulation {
   bool ran = false;  ///< false if there is no simulator, or it cannot run this kernel in time
-  /// The launch does this at the tuned size, as far as can be told.
+  /// A fault that the launch has at the tuned size, as far as can be told.
   std::optional<Finding> fault = {};
-  /// It does this at `other_size`, and perhaps at no tuned one.
+  /// A fault that it has at `other_size`, and perhaps at no tuned size.
   std::optional<Finding> fault_elsewhere = {};
   Size other_size = {};
-  bool unsettled = false;  ///< whether it does that at the tuned size too took too long to see
-  std::optional<Finding> doubt = {};
+  bool unsettled = false;  ///< time ran out while looking for that fault at the tuned size
+  std::optional<Finding> doubt = {};  ///< something that may be harmless, such as a race
 
   [[nodiscard]] bool is_clean() const { return ran && !fault && !unsettled && !doubt; }
 };

@@ -13,9 +13,29 @@ namespace {
 constexpr std::size_t kSlots = 512;  // three for each argument that a manifest can have
 using Entry = std::array<cl_uint, 4>;
 
+// Flags in a type's code, and of a comparison. buffer_operations.cl defines the same.
+constexpr int kSignedType = 16;
+constexpr int kRealType = 32;
+constexpr cl_uint kSkipPadding = 1;
+constexpr cl_uint kJudgeEvery = 2;
+
+/// A group size that keeps any GPU's memory busy.
+constexpr std::size_t kOperationsGroup = 256;
+/// Enough groups for a compute unit to hide the latency of memory.
+constexpr std::size_t kGroupsPerUnit = 8;
+
+// The ballast is the buffer that is read to evict the caches. GPU drivers understate their cache
+// (4 MiB for a 50 MB L2), and virtual CPUs overstate their share of it.
+constexpr std::int64_t kLeastGpuBallast = std::int64_t{128} << 20;
+constexpr std::int64_t kLeastCpuBallast = std::int64_t{8} << 20;
+constexpr std::int64_t kMostCpuBallast = std::int64_t{64} << 20;
+/// It takes at most this fraction of the device's memory, which the kernel's buffers need.
+constexpr std::int64_t kMemoryPerBallast = 16;
+constexpr std::int64_t kPageBytes = 4096;
+
 cl_uint type_code(ElementType type) {
-  const int kind = type.kind == ElementType::Kind::signed_integer ? 16 : 0;
-  return static_cast<cl_uint>(type.scalar_bytes + (type.is_real() ? 32 : kind));
+  const int kind = type.kind == ElementType::Kind::signed_integer ? kSignedType : 0;
+  return static_cast<cl_uint>(type.scalar_bytes + (type.is_real() ? kRealType : kind));
 }
 
 cl_float4 pack(const Bounds& bounds) {
@@ -23,15 +43,15 @@ cl_float4 pack(const Bounds& bounds) {
            bounds.equal_nan ? 1.0F : 0.0F, 0}};
 }
 
-/// GPU drivers understate the cache (4 MiB for a 50 MB L2), and virtual CPUs overstate their share.
 std::int64_t ballast_for(const Context& context) {
-  constexpr std::int64_t kMiB = 1 << 20;
   const auto claimed =
       static_cast<std::int64_t>(context.handle.getInfo<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>());
-  const std::int64_t wanted = context.device.is_cpu() ? std::clamp(claimed, 8 * kMiB, 64 * kMiB)
-                                                      : std::max(2 * claimed, 128 * kMiB);
+  const std::int64_t wanted = context.device.is_cpu()
+                                  ? std::clamp(claimed, kLeastCpuBallast, kMostCpuBallast)
+                                  : std::max(2 * claimed, kLeastGpuBallast);
   const DeviceLimits& limits = context.device.limits;
-  return std::min({wanted, limits.memory_bytes / 16, limits.buffer_bytes}) / 4096 * 4096;
+  return std::min({wanted, limits.memory_bytes / kMemoryPerBallast, limits.buffer_bytes}) /
+         kPageBytes * kPageBytes;
 }
 
 }  // namespace
@@ -60,14 +80,14 @@ BufferOperations::BufferOperations(const Context& context, const ProgramCache& c
   kernel_ = cl::Kernel(program, "operations");
   if (!cpu) {
     group_ = std::min<std::size_t>(
-        256, kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.handle));
+        kOperationsGroup, kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.handle));
   }
 }
 
-/// The arguments of the kernel in operations.cl.
+/// The arguments of the kernel in buffer_operations.cl.
 struct BufferOperations::Call {
-  enum Tool : std::uint8_t { fill, compare, poison, evict };
-  Tool tool;
+  enum Operation : std::uint8_t { fill, compare, poison, evict };
+  Operation operation;
   cl::Buffer out;
   std::array<cl::Buffer, 3> in = {};
   Range range;
@@ -79,10 +99,11 @@ struct BufferOperations::Call {
 void BufferOperations::launch(const Call& call) {
   cl_uint index = 0;
   const auto set = [&](const auto&... args) { (kernel_.setArg(index++, args), ...); };
-  set(cl_uint{call.tool}, call.out, call.in[0], call.in[1], call.in[2], call.range.first,
+  set(cl_uint{call.operation}, call.out, call.in[0], call.in[1], call.in[2], call.range.first,
       call.range.last, type_code(call.type), call.numbers, call.reals);
   const auto groups =
-      static_cast<std::size_t>(std::max<std::int64_t>(context_.device.compute_units, 1)) * 8;
+      static_cast<std::size_t>(std::max<std::int64_t>(context_.device.compute_units, 1)) *
+      kGroupsPerUnit;
   context_.queue.enqueueNDRangeKernel(kernel_, cl::NullRange, groups * group_, group_);
 }
 
@@ -93,7 +114,7 @@ void BufferOperations::warm_up() {
 
 void BufferOperations::fill(const cl::Buffer& buffer, Range range, ElementType type,
                             const Pattern& pattern) {
-  launch({.tool = Call::fill,
+  launch({.operation = Call::fill,
           .out = buffer,
           .range = range,
           .type = type,
@@ -107,7 +128,8 @@ BufferOperations::Slot BufferOperations::compare(const cl::Buffer& got, const cl
   if (next_slot_ == 0)
     context_.queue.enqueueFillBuffer(report_, cl_uint{0}, 0, kSlots * sizeof(Entry));
   // Comparing a buffer with itself finds its NaNs.
-  const cl_uint flags = (bounds && type.width == 3 ? 1U : 0U) | (got() == wanted() ? 2U : 0U);
+  const cl_uint flags =
+      (bounds && type.width == 3 ? kSkipPadding : 0U) | (got() == wanted() ? kJudgeEvery : 0U);
   if (!bounds) type.kind = ElementType::Kind::unsigned_integer;
   launch({Call::compare,
           report_,
@@ -145,7 +167,7 @@ void BufferOperations::evict(std::int64_t bytes) {
     context_.queue.enqueueFillBuffer(ballast_, ~cl_ulong{0}, 0,
                                      static_cast<std::size_t>(ballast_bytes_));
   }
-  launch({.tool = Call::evict, .out = ballast_, .range = {0, ballast_bytes_ / 4}});
+  launch({.operation = Call::evict, .out = ballast_, .range = {0, ballast_bytes_ / 4}});
 }
 
 }  // namespace ndtune::worker

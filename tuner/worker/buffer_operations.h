@@ -14,7 +14,7 @@ struct Range {
   std::int64_t last = 0;
 };
 
-/// What `BufferOperations::fill` writes; see operations.cl.
+/// What `BufferOperations::fill` writes; see buffer_operations.cl.
 struct Pattern {
   enum Kind : std::uint8_t { constant, iota, uniform, sign };
   Kind kind = constant;
@@ -38,11 +38,12 @@ struct Difference {
   std::int64_t highest = 0;
 };
 
-/// The bytes of a scalar if all buffers agree on that, or else 0. A operations for one width
-/// compiles and runs faster.
+/// The size in bytes that the scalars of all buffers have, or 0 if they differ. The buffer
+/// operations compile and run faster when they are built for one size.
 int common_width(const Manifest& manifest);
 
-/// Enqueues the tools of operations.cl. Buffers must be a multiple of `kBlockBytes` long.
+/// Fills, compares and poisons buffers on the device, with the kernel in buffer_operations.cl.
+/// Buffers must be a multiple of `kBlockBytes` long.
 class BufferOperations {
  public:
   static constexpr std::int64_t kBlockBytes = 64;
@@ -51,7 +52,7 @@ class BufferOperations {
   /// `width` is from `common_width`.
   BufferOperations(const Context& context, const ProgramCache& cache, int width);
 
-  /// For drivers that compile at the first launch.
+  /// Launches the kernel once, since some drivers only compile it then.
   void warm_up();
 
   void fill(const cl::Buffer& buffer, Range range, ElementType type, const Pattern& pattern);
@@ -60,6 +61,8 @@ class BufferOperations {
                const std::optional<Bounds>& bounds);
   /// Waits for the comparisons enqueued since the last call.
   std::vector<Difference> differences();
+  /// Makes `initial` differ from `wanted` where `probe` is close to that, and elsewhere gives it
+  /// the values of `original`.
   void poison(const cl::Buffer& initial, const cl::Buffer& original, const cl::Buffer& probe,
               const cl::Buffer& wanted, Range range, ElementType type, const Bounds& bounds);
   /// Pushes a working set of `bytes` out of the device's caches, unless it is too large to stay

@@ -10,28 +10,43 @@
 namespace ndtune::worker {
 namespace {
 
-/// Room for a different order of operations, and little else. A total is held tighter, because a
-/// missing term moves it less.
+// Relative tolerances, which leave room for a different order of operations and little else.
+constexpr double kHalfTolerance = 5e-3;
+constexpr double kFloatTolerance = 1e-4;
+constexpr double kDoubleTolerance = 1e-11;
+/// A sum is held this many times as tight, because a missing term moves it less.
+constexpr double kSumTightening = 10;
+/// A value this large is taken for a marker, such as FLT_MAX, and not for a result.
+constexpr double kMarkerMagnitude = 1e30;
+/// A buffer of up to this many scalars is sampled whole. A longer one is sampled in slices.
+constexpr std::int64_t kWholeSample = 16384;
+constexpr std::int64_t kSlices = 8;
+constexpr std::int64_t kSliceScalars = 512;
+
 double default_tolerance(const BufferArg& arg) {
   if (!arg.type.is_real()) return 0;
-  if (arg.type.scalar_bytes == 2) return 5e-3;
-  return (arg.type.scalar_bytes == 4 ? 1e-4 : 1e-11) / (arg.check == Check::sum ? 10 : 1);
+  if (arg.type.scalar_bytes == 2) return kHalfTolerance;
+  return (arg.type.scalar_bytes == 4 ? kFloatTolerance : kDoubleTolerance) /
+         (arg.check == Check::sum ? kSumTightening : 1);
 }
 
 /// Sums of products of 1, -1 and simple scalars are multiples of this.
 constexpr double kFinestExact = 1.0 / 16;
 
-/// A rounded result passes this by chance once in 32 times at most.
+/// With this many bits to spare, a rounded result looks exact by chance once in 32 times at most.
+constexpr int kSpareBits = 5;
+
 bool looks_exact(double magnitude, ElementType type) {
   const int digits = type.scalar_bytes == 8 ? 53 : type.scalar_bytes == 4 ? 24 : 11;
   return std::fmod(magnitude, kFinestExact) == 0 &&
-         magnitude < std::ldexp(kFinestExact, digits - 5);
+         magnitude < std::ldexp(kFinestExact, digits - kSpareBits);
 }
 
 /// The median, so that a few huge values, such as markers, cannot loosen the check.
 double median_magnitude_of(std::vector<double> magnitudes) {
-  std::erase_if(magnitudes,
-                [](double value) { return std::isnan(value) || value == 0 || value >= 1e30; });
+  std::erase_if(magnitudes, [](double value) {
+    return std::isnan(value) || value == 0 || value >= kMarkerMagnitude;
+  });
   if (magnitudes.empty()) return 0;
   const auto middle = magnitudes.begin() + std::ssize(magnitudes) / 2;
   std::ranges::nth_element(magnitudes, middle);
@@ -86,8 +101,7 @@ void Expectation::keep_elements(std::optional<std::string_view> expected) {
 
 /// The magnitudes of a few thousand reals from all over the buffer.
 std::vector<double> Expectation::sample(const cl::Buffer& source) const {
-  constexpr std::int64_t kSlices = 8;
-  const std::int64_t slice = scalars_ <= 16384 ? scalars_ : 512;
+  const std::int64_t slice = scalars_ <= kWholeSample ? scalars_ : kSliceScalars;
   const auto size = static_cast<std::size_t>(arg_.type.scalar_bytes);
   std::vector<double> magnitudes;
   for (std::int64_t first = 0; arg_.type.is_real() && first < scalars_;

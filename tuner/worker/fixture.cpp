@@ -11,6 +11,12 @@
 namespace ndtune::worker {
 namespace {
 
+/// Each buffer is held as it is and as it starts, and an output also as it should end and as it was
+/// before poisoning.
+constexpr std::int64_t kBufferCopies = 4;
+/// How far the device's timer may exceed the host's, which misses the start of a launch.
+constexpr Seconds kTimerSlack{0.1};
+
 Expectation::Match match_for(const Manifest& manifest, const DataSet& data) {
   using Match = Expectation::Match;
   if (manifest.captured) return Match::bits;
@@ -107,8 +113,7 @@ Fixture::Prepared Fixture::prepare(const Config& config, Programs::Form form) {
   auto plan =
       plan_launch(manifest_, context_.device.limits, size_, config, program->own_local_bytes, &why);
   if (!plan) throw TrialFailure(Outcome::refused, why, Cause::limit);
-  // Each buffer is held live and as it starts, and outputs also as they should end.
-  if (plan->buffer_bytes > context_.device.limits.memory_bytes / 4) {
+  if (plan->buffer_bytes > context_.device.limits.memory_bytes / kBufferCopies) {
     throw TrialFailure(
         Outcome::refused,
         fmt::format("its buffers take {} MiB, and tuning allows a quarter of the device's {} MiB; "
@@ -133,7 +138,7 @@ Verdict Fixture::run_on_restored(const Prepared& prepared) {
   }
   const Events events = enqueue(prepared);
   // The device's timer runs on while this process is suspended.
-  const double most_us = 1e6 * (await_launch(context_, events, limit_).count() + 0.1);
+  const double most_us = 1e6 * (await_launch(context_, events, limit_) + kTimerSlack).count();
   return {.time_us = std::min(timer_.microseconds(events), most_us),
           .own_local_bytes = prepared.program->own_local_bytes};
 }
@@ -197,7 +202,8 @@ Verdict Fixture::check(const Config& config, Programs::Form form) {
   return verdict;
 }
 
-/// A race could imitate one change of output, and hardly two on cue.
+/// Throws if the output follows the values in some buffer's guards. They are switched twice, since
+/// a race could change the output once by chance.
 void Fixture::blame_a_stray_read(const Prepared& reference) {
   for (auto& [index, buffer] : buffers_) {
     const auto passes_with = [&, &changed = buffer](bool plain) {
@@ -249,10 +255,10 @@ std::vector<std::vector<double>> Fixture::time(const std::vector<Config>& config
   std::vector<std::pair<std::size_t, Events>> launches;
   const bool watchdog = may_have_watchdog(context_);
   for (std::size_t round = 0; round < rounds; ++round) {
-    for (std::size_t turn = 0; turn < configs.size(); ++turn) {
+    for (std::size_t place = 0; place < configs.size(); ++place) {
       // Rotating, and reversing every other round, varies each one's predecessor.
       const std::size_t i =
-          (round / 2 + (round % 2 == 0 ? turn : configs.size() - turn)) % configs.size();
+          (round / 2 + (round % 2 == 0 ? place : configs.size() - place)) % configs.size();
       for (const Expectation& expectation : expectations_) {
         if (expectation.is_input() || !repeatable_) expectation.buffer().restore();
         if (!expectation.is_input()) expectation.buffer().mark_dirty();

@@ -20,14 +20,15 @@ class Fixture {
   [[nodiscard]] bool is_for(const Size& size, const Config& reference) const {
     return size == size_ && reference == reference_;
   }
-  /// For each launch from now on, apart from timed ones.
+  /// Limits each launch from now on, apart from timed ones.
   void set_limit(Seconds limit) { limit_ = limit; }
 
   /// Fills the buffers, and runs the reference to see what is right.
   Verdict load(const DataSet& data);
 
-  /// Makes unwritten outputs show, and finds out whether timed launches need fresh buffers.
-  /// This runs the reference on contents that the manifest did not ask for, so it may crash.
+  /// Starts outputs with wrong values, so that an element that is never written shows. Also finds
+  /// out whether timed launches need fresh buffers. This runs the reference on contents that the
+  /// manifest did not ask for, so it may crash.
   void poison_outputs();
 
   /// One launch on restored buffers, compared with the reference.

@@ -9,7 +9,13 @@
 namespace ndtune::worker {
 namespace {
 
-constexpr std::int64_t kKiB = 1024;
+/// This length also keeps the kernel's view as aligned as any buffer.
+constexpr std::int64_t kFrontGuardBytes = std::int64_t{64} << 10;
+// Most stray writes go past the end, and further in a larger buffer. So the rear guard is a
+// fraction of the data, within these bounds.
+constexpr std::int64_t kDataPerRearGuard = 8;
+constexpr std::int64_t kLeastRearGuardBytes = std::int64_t{256} << 10;
+constexpr std::int64_t kMostRearGuardBytes = std::int64_t{4} << 20;
 
 }  // namespace
 
@@ -36,10 +42,10 @@ void GuardedBuffer::allocate() {
   const std::int64_t spare =
       std::max<std::int64_t>(context.device.limits.buffer_bytes - in_blocks(data_bytes), 0) /
       BufferOperations::kBlockBytes * BufferOperations::kBlockBytes;
-  // The front guard's length also keeps the view as aligned as any buffer.
-  const std::int64_t front_bytes = spare >= 128 * kKiB ? 64 * kKiB : 0;
-  const std::int64_t rear_bytes =
-      std::min(std::clamp(data_bytes / 8, 256 * kKiB, 4096 * kKiB), spare - front_bytes);
+  const std::int64_t front_bytes = spare >= 2 * kFrontGuardBytes ? kFrontGuardBytes : 0;
+  const std::int64_t rear_bytes = std::min(
+      std::clamp(data_bytes / kDataPerRearGuard, kLeastRearGuardBytes, kMostRearGuardBytes),
+      spare - front_bytes);
   const std::int64_t total = in_blocks(front_bytes + data_bytes + rear_bytes);
   front_ = front_bytes / arg_.type.scalar_bytes;
   rear_ = rear_bytes / arg_.type.scalar_bytes;

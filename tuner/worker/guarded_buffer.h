@@ -23,7 +23,7 @@ class GuardedBuffer {
   void choose_data(const DataSet& data, bool is_input);
   /// Gives it the plan's count, with the rear guard right behind. Throws TrialFailure.
   void resize(const Plan& plan);
-  /// Puts ordinary values in the guards, or else their own.
+  /// Fills the guards with an ordinary value if `plain`, and otherwise with their `guard_pattern`.
   void replace_guards(bool plain);
   /// Fills what a short file leaves over.
   void fill_rest(Rest rest);

@@ -13,6 +13,17 @@
 namespace ndtune::worker {
 namespace {
 
+/// Waking from a sleep takes a while, so a launch is polled closely for this long.
+constexpr Seconds kClosePolling{1e-3};
+/// The sleep between those polls where the driver needs the host's cores. A GPU gets none.
+constexpr Seconds kShortestCpuNap{5e-5};
+/// After that, each sleep is this share of the time waited, which bounds the time lost to it...
+constexpr double kNapShare = 1.0 / 32;
+/// ...up to this length.
+constexpr Seconds kLongestNap{2e-3};
+/// A longer gap between polls was a pause, in which another worker was timed.
+constexpr Seconds kLongestPollGap{0.05};
+
 cl::NDRange nd_range(const Extent& extent, std::size_t dimensions) {
   const auto at = [&](std::size_t d) { return static_cast<std::size_t>(extent[d]); };
   if (dimensions == 1) return {at(0)};
@@ -85,7 +96,7 @@ Events enqueue_plan(const Context& context, const Manifest& manifest, Program& p
           launch.local ? nd_range(*launch.local, launch.dimensions) : cl::NullRange, nullptr,
           &events[i]);
     } catch (const cl::Error& error) {
-      // A lack of memory passes, and says nothing of the launch.
+      // A lack of memory is temporary, and says nothing about the launch.
       if (error.err() == CL_OUT_OF_HOST_MEMORY || error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE)
         throw;
       throw TrialFailure(Outcome::refused,
@@ -99,21 +110,18 @@ Events enqueue_plan(const Context& context, const Manifest& manifest, Program& p
 Seconds await_launch(const Context& context, const Events& events, Seconds limit) {
   // PoCL compiles for each local size, and calls a command running only after that.
   const bool compiles = context.device.platform == "Portable Computing Language";
-  const Seconds shortest_nap(compiles || context.device.is_cpu() ? 5e-5 : 0);
-  // A longer gap was a pause, in which another worker was timed.
-  constexpr Seconds kLongestNap{0.05};
+  const Seconds shortest_nap = compiles || context.device.is_cpu() ? kShortestCpuNap : Seconds(0);
   context.queue.flush();
   Seconds running{0};
   Seconds compiling{0};
   for (auto before = RunningClock::now(); status_of(events.back()) > CL_COMPLETE;) {
     const bool runs = !compiles || std::ranges::count(events, CL_RUNNING, status_of) > 0;
-    // Waking takes a while, so a GPU's short launches are awaited without sleeping.
     const Seconds waited = running + compiling;
-    std::this_thread::sleep_for(waited < Seconds(1e-3) ? shortest_nap
-                                                       : std::min(waited / 32, Seconds(2e-3)));
+    std::this_thread::sleep_for(waited < kClosePolling ? shortest_nap
+                                                       : std::min(waited * kNapShare, kLongestNap));
     const auto now = RunningClock::now();
     (runs ? running : compiling) +=
-        std::min<Seconds>(now - std::exchange(before, now), kLongestNap);
+        std::min<Seconds>(now - std::exchange(before, now), kLongestPollGap);
     if (running > limit) {
       throw TrialFailure(Outcome::timeout,
                          fmt::format("it did not finish within {:.3g} s", limit.count()),

@@ -12,10 +12,12 @@
 namespace ndtune::worker {
 namespace {
 
+/// Wide integers stay below this, so that sums and products of two do not overflow.
+constexpr std::uint64_t kWideIntegerSpan = 32768;
+
 /// The values that the manifest allows for a buffer that is filled at random.
 Pattern allowed_values(const BufferArg& arg, const Bindings& bindings) {
-  // Wide integers stay small, so that sums and products of two do not overflow.
-  Pattern pattern{.kind = Pattern::uniform, .span = 32768, .ends = {0, 1}};
+  Pattern pattern{.kind = Pattern::uniform, .span = kWideIntegerSpan, .ends = {0, 1}};
   if (arg.type.scalar_bytes <= 2) {
     pattern.span = arg.type.scalar_bytes == 1 ? 256 : 65536;
     if (arg.type.kind == ElementType::Kind::signed_integer) pattern.low -= pattern.span / 2;

@@ -8,8 +8,11 @@
 namespace ndtune::worker {
 namespace {
 
+/// A larger file in the cache is taken to be damaged.
 constexpr std::size_t kLargestBinary = std::size_t{64} << 20;
+/// A log is stored with its trial, and its first errors are the ones that matter.
 constexpr std::size_t kLongestBuildLog = 16384;
+/// A SHA-256 in hexadecimal.
 constexpr std::size_t kHashLength = 64;
 
 }  // namespace
@@ -51,7 +54,7 @@ cl::Program ProgramCache::build(const std::string& source, const std::string& op
       return program;
     }
   } catch (const std::exception&) {
-    // That costs a build, and nothing more.
+    // A missing or unusable binary is simply built again.
   }
   cl::Program program = build_from_source(source, options);
   try {
@@ -59,7 +62,7 @@ cl::Program ProgramCache::build(const std::string& source, const std::string& op
     const std::string binary(binaries.at(0).begin(), binaries.at(0).end());
     replace_file(file, sha256(binary) + binary);
   } catch (const std::exception&) {
-    // That costs a build, and nothing more.
+    // Without a stored binary, the next worker builds the program too.
   }
   return program;
 }

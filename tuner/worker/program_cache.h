@@ -7,7 +7,8 @@
 
 namespace ndtune::worker {
 
-/// Builds programs, and shares their binaries with other workers through a folder, if it has one.
+/// Has the driver build programs, and shares their binaries with other workers through a folder.
+/// With an empty path for that, nothing is shared.
 class ProgramCache {
  public:
   ProgramCache(const Context& context, std::filesystem::path cache)

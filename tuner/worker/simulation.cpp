@@ -20,11 +20,15 @@
 namespace ndtune::worker {
 namespace {
 
+/// Only the first finding of each kind is used, so the rest of a long log is not read.
 constexpr std::size_t kLongestLog = std::size_t{4} << 20;
 /// Up to this many items all run, unless each is slowed by the checks of local memory.
 constexpr std::int64_t kFewItems = 8192;
 /// Random contents repeat after this many scalars, since making them takes longer than copying.
 constexpr std::int64_t kPeriod = 1 << 16;
+
+/// How often the log is read, so that a simulation can be given up at its first fault.
+constexpr Seconds kLogInterval{0.1};
 
 void set_variable(const char* name, const std::string& value) {
   setenv(name, value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no simulation is under way
@@ -53,7 +57,7 @@ void configure_oclgrind(const Manifest& manifest, const protocol::Simulate& requ
   set_variable("OCLGRIND_QUICK", flag(grouped || many));
 }
 
-/// Each has just the size of its data.
+/// These buffers have no guards, since the simulator sees any access beyond their ends.
 std::map<std::size_t, cl::Buffer> make_buffers(const Context& context, const KernelPackage& package,
                                                const Plan& plan, const DataSet& data) {
   std::map<std::size_t, cl::Buffer> buffers;
@@ -129,7 +133,7 @@ protocol::SimulationReport simulate(const KernelPackage& package,
   bool done = false;
   SimulatorLog seen;
   do {
-    done = finished.wait_for(Seconds(0.1)) == std::future_status::ready;
+    done = finished.wait_for(kLogInterval) == std::future_status::ready;
     seen = SimulatorLog::parse(read_log(log), manifest, plan);
   } while (!done && RunningClock::now() < deadline &&
            (seen.findings.empty() || !seen.findings.front().is_fault()));

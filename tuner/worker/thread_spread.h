@@ -8,11 +8,11 @@
 
 namespace ndtune::worker {
 
-/// While it lives, this process's other threads each keep to one core, in turn.
+/// While it lives, each of this process's other threads is pinned to one core, round robin.
 ///
 /// A CPU driver wakes its threads for each launch, and the system often puts two of them on one
-/// core for the first milliseconds, which doubles a short launch's time at random. They are let go
-/// afterwards, because the same threads also compile, beside those of other workers.
+/// core for the first milliseconds, which doubles a short launch's time at random. They are
+/// unpinned afterwards, because the same threads also compile, beside those of other workers.
 class ThreadSpread {
  public:
   ThreadSpread();
