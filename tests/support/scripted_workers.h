@@ -72,9 +72,9 @@ class ScriptedWorkers {
 
  private:
   struct Rule {
-    std::size_t request;
+    std::size_t request = 0;
     WorkerAct act;
-    int times;
+    int times = 0;
   };
 
   class Link final : public WorkerLink {

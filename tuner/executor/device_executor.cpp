@@ -22,8 +22,6 @@ constexpr std::size_t kMostBuilders = 14;
 constexpr std::size_t kMostSimulators = 12;
 /// The device memory that is set aside for each builder's context.
 constexpr std::int64_t kBuilderBytes = std::int64_t{1} << 30;
-/// A session holds each buffer as it is, as it starts, as it should end, and before poisoning.
-constexpr std::int64_t kCopiesPerSession = 4;
 
 /// A limit allows a launch to take this many times as long as it did before.
 constexpr double kLaunchSlack = 2;
@@ -56,7 +54,7 @@ DeviceExecutor::DeviceExecutor(const Assignment& assignment, const std::stop_tok
 std::int64_t DeviceExecutor::session_bytes(const Size& size, const Config& reference) const {
   const auto plan = plan_launch(assignment_.package.kernel.manifest,
                                 assignment_.instance.device.limits, size, reference);
-  return kCopiesPerSession * (plan ? plan->buffer_bytes : 1);
+  return kBufferCopies * (plan ? plan->buffer_bytes : 1);
 }
 
 void DeviceExecutor::aim(const Size& size, const Config& reference, const DataSet& data) {

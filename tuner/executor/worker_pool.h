@@ -70,7 +70,7 @@ class WorkerPool {
   struct Idle {
     Instance instance;
     std::unique_ptr<WorkerProcess> worker;
-    Seconds since;  ///< by the steady clock
+    Seconds since{0};  ///< by the steady clock
   };
 
   Inventory probe(const std::string& library, const std::stop_token& stop);

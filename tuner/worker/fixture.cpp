@@ -11,9 +11,6 @@
 namespace ndtune::worker {
 namespace {
 
-/// Each buffer is held as it is and as it starts, and an output also as it should end and as it was
-/// before poisoning.
-constexpr std::int64_t kBufferCopies = 4;
 /// How far the device's timer may exceed the host's, which misses the start of a launch.
 constexpr Seconds kTimerSlack{0.1};
 

@@ -62,7 +62,7 @@ struct Writer {
 
 /// Takes the members that `fields` lists from a JSON object.
 struct Reader {
-  const KernelPackage* loaded;
+  const KernelPackage* loaded = nullptr;
   Field object;
 
   Reader& operator()(const char* name, auto& member) {
