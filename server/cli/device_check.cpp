@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "server/cli/jobs.h"
+#include "tuner/model/package.h"
 
 namespace ndtune {
 namespace {

@@ -6,6 +6,7 @@
 #include "tuner/base/error.h"
 #include "tuner/model/draft.h"
 #include "tuner/model/kernel.h"
+#include "tuner/model/package.h"
 
 namespace ndtune {
 namespace {

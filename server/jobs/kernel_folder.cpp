@@ -7,6 +7,7 @@
 
 #include "embedded/kernels.h"
 #include "tuner/base/error.h"
+#include "tuner/model/package.h"
 
 namespace ndtune {
 

@@ -6,6 +6,7 @@
 #include "tuner/model/default_launch.h"
 #include "tuner/model/draft.h"
 #include "tuner/model/kernel.h"
+#include "tuner/model/package.h"
 #include "tuner/model/scalar.h"
 #include "tuner/model/settings.h"
 

@@ -6,6 +6,7 @@
 #include "tuner/base/error.h"
 #include "tuner/exchange/foreign_prior.h"
 #include "tuner/exchange/t1_context.h"
+#include "tuner/model/package.h"
 #include "tuner/model/settings.h"
 #include "tuner/model/source_facts.h"
 

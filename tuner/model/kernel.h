@@ -20,6 +20,7 @@ struct Kernel {
   std::string source;        ///< self-contained; empty if it was withheld
   std::string source_hash;   ///< `program_hash` of the source and the manifest's options
   std::string version;       ///< a hash of everything that can change a result
+  bool analysed = false;     ///< the manifest holds what the compiler says of the source
   Rewriting rewriting = {};  ///< of the source; all empty if that was withheld
 };
 
@@ -31,13 +32,6 @@ struct KernelPackage {
   Kernel kernel;
   DataFiles data;
 };
-
-/// Reads a manifest with the files that it names, from its own `files` or else from `beside`,
-/// which is empty where only inline content is accepted. Throws InputError.
-KernelPackage read_package(const Field& root, const FileReader& beside = {});
-/// Reads a manifest file. `on_read` hears of each file before it is looked for.
-KernelPackage load_package(const std::filesystem::path& manifest_file,
-                           const std::function<void(const std::filesystem::path&)>& on_read = {});
 
 /// A manifest with all content inline, which `read_package` reads as the same version.
 Json inline_manifest(const Kernel& kernel, const DataFiles& data);

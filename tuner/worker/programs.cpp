@@ -64,8 +64,8 @@ Program Programs::build(const std::string& text, const std::string& options, For
   cl::Program built;
   try {
     built = form == Form::inspected
-                ? compiler_.build_from_source(source, options + " -cl-kernel-arg-info")
-                : compiler_.build(source, options);
+                ? cache_.build_from_source(source, options + " -cl-kernel-arg-info")
+                : cache_.build(source, options);
   } catch (const TrialFailure& failure) {
     throw TrialFailure(Outcome::build_failed, with_file_name(failure.what(), kernel_.source_name));
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tuner/model/kernel.h"
-#include "tuner/worker/compiler.h"
+#include "tuner/worker/program_cache.h"
 
 namespace ndtune::worker {
 
@@ -25,7 +25,7 @@ class Programs {
     mirrored,   ///< groups and items are numbered backwards, which reverses who runs first
   };
 
-  Programs(const Compiler& compiler, const Kernel& kernel) : compiler_(compiler), kernel_(kernel) {}
+  Programs(const ProgramCache& cache, const Kernel& kernel) : cache_(cache), kernel_(kernel) {}
 
   /// Throws TrialFailure if it does not build or its arguments do not fit.
   std::shared_ptr<Program> get(const Config& config, const Size& size, Form form);
@@ -33,7 +33,7 @@ class Programs {
  private:
   [[nodiscard]] Program build(const std::string& text, const std::string& options, Form form) const;
 
-  const Compiler& compiler_;
+  const ProgramCache& cache_;
   const Kernel& kernel_;
   std::map<std::pair<std::string, bool>, std::shared_ptr<Program>> built_;
 };
