@@ -16,8 +16,6 @@ file(GLOB web CONFIGURE_DEPENDS web/*)
 ndtune_embed(ndtune_http web ${CMAKE_CURRENT_SOURCE_DIR}/web ${web})
 
 ndtune_layer(ndtune_cli SOURCES cli/*.cpp USES ndtune_http ndtune_recording)
-file(RELATIVE_PATH interposer ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ndtune)
-set_source_files_properties(cli/app_process.cpp PROPERTIES COMPILE_DEFINITIONS NDTUNE_INSTALLED_INTERPOSER="${interposer}")
 target_link_libraries(ndtune_cli PRIVATE CLI11::CLI11 PkgConfig::systemd)
 
 add_executable(ndtune main.cpp)

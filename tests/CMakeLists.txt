@@ -12,7 +12,7 @@ add_test(NAME logic COMMAND logic_test --gtest_brief=1)
 set_tests_properties(logic PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
 add_executable(kernels_test kernels/kernels_test.cpp kernels/rewriting_test.cpp kernels/host_run.cpp)
-target_link_libraries(kernels_test PRIVATE ndtune_opencl GTest::gtest_main)
+target_link_libraries(kernels_test PRIVATE ndtune_compiler ndtune_opencl GTest::gtest_main)
 target_compile_definitions(kernels_test PRIVATE KERNELS_FOLDER="${PROJECT_SOURCE_DIR}/kernels")
 add_test(NAME kernels COMMAND kernels_test --gtest_brief=1)
 add_test(NAME kernels_under_oclgrind
@@ -28,7 +28,7 @@ add_library(crashing_driver MODULE support/crashing_driver.cpp)
 add_library(without_icd OBJECT system/apps/without_icd.c)
 
 add_executable(client_test client/client_test.cpp support/driver_shim.cpp ${PROJECT_SOURCE_DIR}/server/http/listener.cpp)
-target_link_libraries(client_test PRIVATE ndtune::ndtune ndtune_opencl ndtune_remote ndtune_lookup spdlog::spdlog
+target_link_libraries(client_test PRIVATE ndtune::ndtune ndtune_opencl ndtune_remote ndtune_lookup ndtune_compiler spdlog::spdlog
                                           GTest::gmock_main rapidcheck)
 target_compile_options(client_test PRIVATE -O0)
 add_test(NAME client COMMAND client_test --gtest_brief=1)

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "tuner/model/rewriter.h"
-#include "tuner/model/tokens.h"
+#include "client/interposer/run.h"
 
 namespace ndtune::interposer {
 namespace {
@@ -26,21 +25,31 @@ void require_exact_arithmetic(const Build& build) {
   for (const std::string_view option : split(build.options, ' ')) {
     if (std::ranges::find(kLooseOptions, option) != kLooseOptions.end()) refuse(option);
   }
-  const std::vector<Token> tokens = tokenize(build.source);
-  for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
-    if (tokens[i].text != "pragma" && tokens[i].text != "_Pragma") continue;
-    for (const std::size_t end = end_of_line(tokens, i); i + 1 < end;) {
-      const std::string& text = tokens[++i].text;
-      for (const char* word : kLoosePragmas) {
-        if (text.find(word) != std::string::npos) refuse(fmt::format("the pragma {}", word));
-      }
+  if (!may_contain(build.source, {"pragma", "Pragma"})) return;
+  const auto text = compiler::reply_in<compiler::ScanRequest>(
+      ask_compiler(compiler::ScanRequest{build.source, build.options}, {}));
+  for (const std::string& used : text.in_pragmas) {
+    for (const char* word : kLoosePragmas) {
+      if (used.find(word) != std::string::npos) refuse(fmt::format("the pragma {}", word));
     }
   }
 }
 
+/// A job reads the kernel again, with its device's own macros.
+compiler::KernelFacts independent_kernel(const Build& build, const std::string& entry) {
+  const compiler::Analysis analysis = compiler::analysis_in(ask_compiler(
+      compiler::AnalysisRequest{.source = build.source, .options = build.options, .entries = {entry}, .coarsen = false},
+      {}));
+  if (!analysis.error.empty()) throw LeftAlone(analysis.explain_error(true));
+  const compiler::KernelFacts* facts = analysis.find(entry);
+  if (facts == nullptr) throw LeftAlone("only its device's own macros define it");
+  if (!facts->hazards.empty()) throw LeftAlone(facts->hazards.front().text());
+  return *facts;
+}
+
 }  // namespace
 
-void require_eligible(const Geometry& geometry, const KernelState& kernel,
+compiler::KernelFacts require_eligible(const Geometry& geometry, const KernelState& kernel,
                       const std::string& entry) {
   if (!kernel.build) throw LeftAlone("its program is a binary, or was linked from parts");
   const Build& build = *kernel.build;
@@ -49,8 +58,7 @@ void require_eligible(const Geometry& geometry, const KernelState& kernel,
     if (const char* value = secure_getenv(variable); value != nullptr && *value != '\0')
       throw LeftAlone(fmt::format("{} changes how it is built", variable));
   }
-  if (const std::string why = dependence_of(build.source, build.options, entry); !why.empty())
-    throw LeftAlone(why);
+  compiler::KernelFacts facts = independent_kernel(build, entry);
   require_exact_arithmetic(build);
   if (geometry.global[0] == 0) throw LeftAlone("the app launches it at too many sizes");
   if (geometry.offset) throw LeftAlone("it is launched with a global offset");
@@ -58,6 +66,7 @@ void require_eligible(const Geometry& geometry, const KernelState& kernel,
     if (geometry.local[d] != 0 && geometry.global[d] % geometry.local[d] != 0)
       throw LeftAlone("its groups are not uniform: the local size does not divide the global size");
   }
+  return facts;
 }
 
 }  // namespace ndtune::interposer

@@ -14,8 +14,12 @@ Build::Build(cl_program program, const char* own_options) {
   try {
     context_ = info<cl_context>(query, program, cl_program_info{CL_PROGRAM_CONTEXT});
     const BuildOptions parsed = BuildOptions::parse(own_options != nullptr ? own_options : "");
-    source = inline_app_includes(
-        info<std::string>(query, program, cl_program_info{CL_PROGRAM_SOURCE}), parsed);
+    const compiler::InlineRequest request{
+        info<std::string>(query, program, cl_program_info{CL_PROGRAM_SOURCE}), "the app's source",
+        {parsed.include_folders.begin(), parsed.include_folders.end()}, true};
+    std::string whole = inline_includes(request, folder_reader(".", kLargestSource), ask_compiler).source;
+    require_repeatable(whole, parsed);
+    source = std::move(whole);
     options = parsed.compiler;
     hash = program_hash(source, options);
   } catch (const std::runtime_error& error) {

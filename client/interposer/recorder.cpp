@@ -21,29 +21,15 @@ constexpr std::size_t kPage = 4096;
 
 using Parameter = Recorder::Parameter;
 
-/// Only a program that was built for it is sure to tell its parameters.
-std::vector<Parameter> parameters_of(cl_program inspected, const std::string& entry,
-                                     std::size_t count) {
-  cl_int status = CL_SUCCESS;
-  const Held<cl_kernel> kernel(driver(inspected).clCreateKernel(inspected, entry.c_str(), &status));
-  require(status, "making a kernel");
-  const auto query = driver(inspected).clGetKernelArgInfo;
+std::vector<Parameter> parameters_of(const compiler::KernelFacts& facts, std::size_t count) {
+  using Kind = compiler::Parameter::Kind;
+  if (facts.parameters.size() != count)
+    throw LeftAlone("its device's own macros change its parameters");
   std::vector<Parameter> parameters;
-  for (cl_uint i = 0; i < count; ++i) {
-    const auto text = [&](cl_kernel_arg_info name) {
-      return info<std::string>(query, kernel.get(), i, name);
-    };
-    const std::string type = text(CL_KERNEL_ARG_TYPE_NAME);
-    const bool pointer = type.ends_with('*');
-    const auto space = info<cl_kernel_arg_address_qualifier>(
-        query, kernel.get(), i, cl_kernel_arg_info{CL_KERNEL_ARG_ADDRESS_QUALIFIER});
-    if (type == "sampler_t" || type == "queue_t" || type.starts_with("image") ||
-        space == CL_KERNEL_ARG_ADDRESS_LOCAL) {
+  for (const compiler::Parameter& parameter : facts.parameters) {
+    if (parameter.kind != Kind::value && parameter.kind != Kind::buffer)
       throw LeftAlone("it has an image, a sampler or a queue as an argument");
-    }
-    parameters.push_back({text(CL_KERNEL_ARG_NAME),
-                          ElementType::parse(trim(type.substr(0, type.size() - (pointer ? 1 : 0)))),
-                          space != CL_KERNEL_ARG_ADDRESS_PRIVATE});
+    parameters.push_back({parameter.name, ElementType::parse(parameter.element), parameter.kind == Kind::buffer});
   }
   return parameters;
 }
@@ -151,12 +137,9 @@ Json manifest_for(const LaunchCall& call, const Geometry& geometry, const Build&
 }  // namespace
 
 Recorder::Recorder(const LaunchCall& call, const Geometry& geometry, const KernelState& kernel,
-                   const std::string& name, const std::string& entry)
-    : parameters_(
-          parameters_of(kernel.build->beside(geometry.device, kernel.build->source,
-                                             kernel.build->options + " -cl-kernel-arg-info"),
-                        entry, kernel.arguments.size())),
-      manifest_(manifest_for(call, geometry, *kernel.build, name, entry)),
+                   const std::string& name, const compiler::KernelFacts& facts)
+    : parameters_(parameters_of(facts, kernel.arguments.size())),
+      manifest_(manifest_for(call, geometry, *kernel.build, name, facts.name)),
       folder_(this_run()->folder.capture(name)) {}
 
 std::shared_ptr<Snapshot> Recorder::plan(const KernelState& kernel, Tally& tally) const {

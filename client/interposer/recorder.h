@@ -3,6 +3,7 @@
 #include "client/interposer/objects.h"
 #include "client/interposer/snapshot.h"
 #include "client/recording/counters.h"
+#include "tuner/compiler/protocol/facts.h"
 
 namespace ndtune::interposer {
 
@@ -11,13 +12,13 @@ class Recorder {
  public:
   struct Parameter {
     std::string name;
-    std::optional<ElementType> type;  ///< empty for a typedef or a struct
+    std::optional<ElementType> type;  ///< empty for a struct
     bool is_buffer = false;
   };
 
   /// Throws LeftAlone or std::system_error.
   Recorder(const LaunchCall& call, const Geometry& geometry, const KernelState& kernel,
-           const std::string& name, const std::string& entry);
+           const std::string& name, const compiler::KernelFacts& facts);
 
   /// What to record of a launch with the kernel's present arguments. Null if the run has no room
   /// left. Throws LeftAlone.

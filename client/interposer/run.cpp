@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "client/interposer/driver.h"
+#include "client/recording/compiler_socket.h"
 #include "tuner/base/bytes.h"
 
 namespace ndtune::interposer {
@@ -18,6 +19,15 @@ const Run* this_run() {
     return nullptr;
   }();
   return run;
+}
+
+compiler::Response ask_compiler(const compiler::Request& request, const FileReader& read) {
+  // Other processes of the app may be ahead in the queue.
+  constexpr Seconds kPatience{3 * compiler::kMostCompileSeconds};
+  const Descriptor run = connect_to_run(this_run()->folder);
+  auto response = run.get() < 0 ? std::nullopt : compiler::send_request({run.get(), run.get(), kPatience}, request, read);
+  if (!response) throw LeftAlone("`ndtune run` could not be asked to analyse it");
+  return std::move(*response);
 }
 
 void require_file_size(std::size_t bytes) {

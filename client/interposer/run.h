@@ -2,6 +2,7 @@
 
 #include "client/recording/counters.h"
 #include "client/recording/run_folder.h"
+#include "tuner/compiler/protocol/conversation.h"
 
 namespace ndtune::interposer {
 
@@ -21,5 +22,8 @@ const Run* this_run();
 void require_file_size(std::size_t bytes);
 /// Writes a whole file, or none. Its folder is made if the run's still exists.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+/// A Responder that asks the compiler of `ndtune run`. Throws LeftAlone if that has ended.
+compiler::Response ask_compiler(const compiler::Request& request, const FileReader& read);
 
 }  // namespace ndtune::interposer

@@ -99,7 +99,7 @@ void Site::set_up(const LaunchCall& call, const Geometry& geometry, const Kernel
                   const Device& device) {
   const std::string name = description_.at("name");
   const std::string entry = description_.at("entry");
-  require_eligible(geometry, kernel, entry);
+  const compiler::KernelFacts facts = require_eligible(geometry, kernel, entry);
   auto table = read_export(Field(earlier_results(), "the earlier results"), name, device);
   if (table && is_current(*table)) {
     if (const auto answer = change_for(*table)) change_ = change_to(*answer, std::move(table));
@@ -107,7 +107,7 @@ void Site::set_up(const LaunchCall& call, const Geometry& geometry, const Kernel
   }
   const RunFolder& folder = this_run()->folder;
   if (!fs::exists(folder.declined(name)) && folder.repeated_failure(name).empty())
-    recorder_.emplace(call, geometry, kernel, name, entry);
+    recorder_.emplace(call, geometry, kernel, name, facts);
 }
 
 std::shared_ptr<Snapshot> Site::snapshot_for(std::uint64_t number, const KernelState& kernel) {

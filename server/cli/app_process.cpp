@@ -7,9 +7,11 @@
 #include <csignal>
 
 #include "client/recording/run_folder.h"
+#include "server/cli/compiler_relay.h"
 #include "server/cli/display.h"
 #include "tuner/base/daemon_address.h"
 #include "tuner/base/error.h"
+#include "tuner/base/spawn.h"
 
 namespace ndtune {
 namespace {
@@ -24,15 +26,6 @@ const auto kInheritedActions = [] {
   for (auto& [signal, action] : actions) sigaction(signal, nullptr, &action);
   return actions;
 }();
-
-fs::path interposer_file() {
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  for (const char* place : {"interposer", NDTUNE_INSTALLED_INTERPOSER}) {
-    const fs::path file = (folder / place / "libndtune_interposer.so").lexically_normal();
-    if (fs::exists(file)) return file;
-  }
-  fail(Fault::not_found, "libndtune_interposer.so is missing; build or install ndtune again");
-}
 
 // NOLINTBEGIN(concurrency-mt-unsafe): the child has one thread
 void prepend(const char* variable, const std::string& value) {
@@ -70,7 +63,7 @@ void interpose(const fs::path& interposer, const fs::path& run_folder) {
 }  // namespace
 
 int run_app(const std::vector<std::string>& command, const fs::path& run_folder) {
-  const fs::path interposer = run_folder.empty() ? "" : interposer_file();
+  const fs::path interposer = run_folder.empty() ? "" : private_file("libndtune_interposer.so");
   sigset_t watched;
   sigset_t before;
   sigemptyset(&watched);
@@ -78,6 +71,8 @@ int run_app(const std::vector<std::string>& command, const fs::path& run_folder)
     sigaddset(&watched, signal);
   pthread_sigmask(SIG_BLOCK, &watched, &before);
 
+  std::optional<CompilerRelay> relay;
+  if (!run_folder.empty()) relay.emplace(RunFolder{run_folder});
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start the app");
   if (child == 0) {
@@ -86,6 +81,7 @@ int run_app(const std::vector<std::string>& command, const fs::path& run_folder)
     if (!run_folder.empty()) interpose(interposer, run_folder);
     become(command);
   }
+  if (relay) relay->start();  // only now, since the child needs to have had one thread
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t signal{};

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "server/cli/jobs.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 
 namespace ndtune {
 namespace {

@@ -4,9 +4,10 @@
 #include "server/cli/display.h"
 #include "tuner/base/bytes.h"
 #include "tuner/base/error.h"
-#include "tuner/model/draft.h"
-#include "tuner/model/kernel.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/draft/draft.h"
+#include "tuner/compiler/compiler.h"
+#include "tuner/model/guesses.h"
+#include "tuner/compiler/package.h"
 
 namespace ndtune {
 namespace {
@@ -20,12 +21,12 @@ void init_command(const InitArguments& arguments) {
   namespace fs = std::filesystem;
   const fs::path file = arguments.file;
   const FileReader beside = folder_reader(file.parent_path(), kLargestSource);
-  const Draft draft =
-      draft_manifest(inline_includes(read_file(file, kLargestSource), file.filename(), {}, beside),
-                     arguments.entry, file);
+  const std::string source =
+      compiler::self_contained(read_file(file, kLargestSource), file.filename(), {}, beside).source;
+  const Draft draft = draft_manifest(source, arguments.entry, file);
 
   Json manifest = {{"name", draft.manifest.at("name")},
-                   {"description", fmt::format("Written by ndtune init. Guessed: {}.",
+                   {"description", fmt::format("{}{}.", kDraftPreamble,
                                                fmt::join(draft.guesses, "; "))},
                    {"source", file.filename()}};
   manifest.update(draft.manifest);
@@ -52,7 +53,7 @@ void init_command(const InitArguments& arguments) {
 }  // namespace
 
 void declare_init(CommandLine& line) {
-  Command command = line.add("init", "Write a manifest from a kernel's signature");
+  Command command = line.add("init", "Write a manifest from a kernel's source");
   auto& arguments = command.runs(init_command);
   command.add_ignored_state();
   command.add("file", arguments.file, "An OpenCL source file").required();

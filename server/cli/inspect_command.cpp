@@ -3,7 +3,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/display.h"
 #include "tuner/exchange/t1.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 #include "tuner/model/settings.h"
 
 namespace ndtune {

@@ -6,7 +6,7 @@
 #include "tuner/base/bytes.h"
 #include "tuner/base/error.h"
 #include "tuner/base/npy.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 
 namespace ndtune {
 namespace {

@@ -12,6 +12,7 @@
 #include "server/cli/session.h"
 #include "server/http/documents.h"
 #include "tuner/base/bytes.h"
+#include "tuner/compiler/compiler.h"
 
 namespace ndtune {
 namespace {
@@ -64,6 +65,7 @@ bool fetch_results(const RunArguments& arguments, const RunFolder& folder) {
 std::unique_ptr<Recording> start_recording(const RunArguments& arguments) {
   try {
     auto recording = std::make_unique<Recording>(make_state_folder(arguments.state));
+    compiler::cache_replies_in(arguments.state);
     if (fetch_results(arguments, recording->folder)) return recording;
   } catch (const std::exception& error) {
     warn_unwatched(error.what());

@@ -12,7 +12,7 @@
 #include "tuner/base/error.h"
 #include "tuner/exchange/t1.h"
 #include "tuner/lookup/export.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 
 namespace ndtune {
 namespace {

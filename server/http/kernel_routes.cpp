@@ -1,6 +1,6 @@
 #include "server/http/call.h"
 #include "tuner/base/error.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 
 namespace ndtune::routes {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "embedded/kernels.h"
 #include "tuner/base/error.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 
 namespace ndtune {
 

@@ -8,6 +8,7 @@
 #include "server/store/state_folder.h"
 #include "tuner/base/bytes.h"
 #include "tuner/base/error.h"
+#include "tuner/compiler/compiler.h"
 #include "tuner/executor/cache.h"
 
 namespace ndtune {
@@ -20,6 +21,8 @@ using Role = ServiceOptions::Role;
 constexpr Seconds kTick{0.5};
 /// An idle worker is kept this long, since a new one must load its driver again.
 constexpr Seconds kWarmFor{120};
+/// The compiler process starts in milliseconds, and holds far more memory than the daemon.
+constexpr Seconds kCompilerWarmFor{5};
 /// How often old jobs are pruned, and the cache of binaries is cut down to `kCacheBytes`.
 constexpr std::chrono::minutes kTidyEvery{10};
 constexpr std::uintmax_t kCacheBytes = std::uintmax_t{1} << 30;
@@ -53,6 +56,7 @@ Service::Service(ServiceOptions options)
                      [this] { return pool_.discover(); })),
       database_(database_file(options_.state)),
       catalog_(database_) {
+  compiler::cache_replies_in(options_.state);
   if (const auto& upstream = options_.upstream)
     upstream_ = std::make_unique<Upstream>(*upstream, database_, catalog_);
   const JobContext context{database_, catalog_, pool_, counters_, upstream_.get()};
@@ -269,6 +273,7 @@ void Service::keep_current(const std::stop_token& stop) {
     catalog_.make_room();
     attempt("demand", [&] { planner_->queue_demanded(); });
     pool_.retire(kWarmFor);
+    compiler::retire(kCompilerWarmFor);
     if (ChoreClock::now() - tidied > kTidyEvery &&
         scheduler().while_idle([&] { attempt("tidying", [&] { tidy(); }); })) {
       tidied = ChoreClock::now();

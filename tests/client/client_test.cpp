@@ -11,7 +11,7 @@
 #include "tests/client/fake_daemon.h"
 #include "tests/support/helpers.h"
 #include "tuner/lookup/export.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 
 namespace ndtune::testing {
 namespace {

@@ -4,9 +4,9 @@
 #include "tuner/base/error.h"
 #include "tuner/base/npy.h"
 #include "tuner/model/default_launch.h"
-#include "tuner/model/draft.h"
+#include "tuner/compiler/draft/draft.h"
 #include "tuner/model/kernel.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 #include "tuner/model/scalar.h"
 #include "tuner/model/settings.h"
 

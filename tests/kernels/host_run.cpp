@@ -6,7 +6,7 @@
 #include <CL/opencl.hpp>
 
 #include "tuner/model/launch.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 #include "tuner/model/scalar.h"
 #include "tuner/model/settings.h"
 #include "tuner/opencl/identify.h"

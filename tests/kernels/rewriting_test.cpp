@@ -12,7 +12,7 @@
 
 #include "tuner/model/kernel.h"
 #include "tuner/model/launch.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 #include "tuner/model/settings.h"
 #include "tuner/opencl/identify.h"
 

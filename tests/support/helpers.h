@@ -13,7 +13,7 @@
 #include "tuner/base/error.h"
 #include "tuner/model/default_launch.h"
 #include "tuner/model/kernel.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 
 namespace ndtune::testing {
 

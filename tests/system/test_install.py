@@ -50,7 +50,7 @@ def options(usr):
 
 def test_the_package_names_its_needs_and_holds_no_trace_of_the_build(package, usr):
     depends = output("dpkg-deb", "--field", package, "Depends")
-    needs = ("libopencl1", "libsqlite", "libsystemd0", "sysusers", "oclgrind")
+    needs = ("libopencl1", "libsqlite", "libsystemd0", "sysusers", "oclgrind", "libclang-cpp")
     assert all(name in depends for name in needs)
     files = [path for path in usr.rglob("*") if path.is_file()]
     assert [path for path in files if bytes(BUILD) in path.read_bytes()] == []

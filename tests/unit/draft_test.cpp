@@ -1,4 +1,4 @@
-#include "tuner/model/draft.h"
+#include "tuner/compiler/draft/draft.h"
 
 #include "tests/support/helpers.h"
 
@@ -43,6 +43,65 @@ TEST(Draft, SaysWhatItCannotDo) {
   EXPECT_THAT(error_of([&] { drafted(two); }), HasSubstr("one of a, b with --entry"));
   EXPECT_THAT(error_of([&] { drafted(two, "b"); }), HasSubstr("\"image2d_t\""));
   EXPECT_EQ(drafted(two, "a")["name"], "a");
+}
+
+TEST(Draft, CountsFromIndicesAndSizesFromLoops) {
+  const Json product = drafted(R"(
+    kernel void mm(global float* a, global float* b, global float* c, int ni, int nj, int nk) {
+      int j = get_global_id(0), i = get_global_id(1);
+      if (i < ni && j < nj) for (int k = 0; k < nk; k++) c[i * nj + j] += a[i * nk + k] * b[k * nj + j];
+    })");
+  EXPECT_EQ(product["sizes"][0], Json::parse(R"({"nx": 512, "ny": 512, "nk": 512})"));
+  EXPECT_EQ(product["args"][0]["count"], "nk * ny");
+  EXPECT_EQ(product["args"][1]["count"], "nk * nx");
+  EXPECT_EQ(product["guessed"].size(), 1);
+
+  const auto count = [](const std::string& body) {
+    return drafted("kernel void k(global int* p, global int* q, int n) { int i = get_global_id(0);" + body + "}")["args"][0]["count"];
+  };
+  EXPECT_EQ(count("q[i] = p[2 * i] + p[2 * i + 1];"), "2 * n");
+  EXPECT_EQ(count("if (i < n) q[i] = p[i + 3];"), "n + 3");
+  EXPECT_EQ(count("if (i < n - 1) q[i] = p[i + 1];"), "n");
+  EXPECT_EQ(count("q[i] = vload4(i, p).x;"), "4 * n");
+  EXPECT_EQ(count("for (int j = 0; j < 9; ++j) q[i] += p[j];"), 9);
+  EXPECT_EQ(count("q[i] = p[i % 7] + p[i];"), "max(7, n)");
+}
+
+TEST(Draft, TrustsAGuardOnlyIfItCoversEveryAccess) {
+  const auto guarded = [](const std::string& body) {
+    return drafted("kernel void k(global int* p, int n) {" + body + "}")["guarded"];
+  };
+  EXPECT_EQ(guarded("int i = get_group_id(0) * get_local_size(0) + get_local_id(0); if (n > i) p[i] = 1;"), true);
+  EXPECT_EQ(guarded("int i = get_global_id(0); if (i <= n - 1) p[i] = 1;"), true);
+  EXPECT_EQ(guarded("int i = get_global_id(0); p[i] = 0; if (i < n) p[i] = 1;"), false);
+}
+
+TEST(Draft, FillsABufferOfIndicesWithIndices) {
+  const Json manifest = drafted(
+      "kernel void k(global int* at, global float* x, global float* y) { y[get_global_id(0)] = x[at[get_global_id(0)]]; }");
+  EXPECT_EQ(manifest["args"][0]["fill"], Json::parse(R"({"range": [0, "n - 1"]})"));
+  EXPECT_EQ(manifest["args"][1]["count"], "n");
+}
+
+TEST(Draft, MakesParamsOfOpenMacros) {
+  const Json tied = drafted("kernel void k(global T* y) { y[get_group_id(0) * BLOCK + get_local_id(0)] = 1; }");
+  EXPECT_EQ(tied["options"], "-DT=float");
+  EXPECT_EQ(tied["local"], Json({"BLOCK"}));
+  EXPECT_EQ(tied["params"]["BLOCK"], Json({64, 32, 128, 256}));
+  EXPECT_EQ(tied["args"][0]["count"], "n");
+  EXPECT_EQ(drafted("__attribute__((reqd_work_group_size(G, 1, 1))) kernel void k(global int* y) {}")["local"], Json({"G"}));
+  EXPECT_EQ(drafted("#if FAST\n#endif\n#ifdef DEBUG\n#endif\nkernel void k(global int* y) {}")["params"],
+            Json::parse(R"({"FAST": [0]})"));
+
+  const Json shared = drafted(
+      "#ifndef W\n#define W 4\n#endif\nkernel void k(global int* y) {"
+      "for (int j = 0; j < W; ++j) y[j * get_global_size(0) + get_global_id(0)] = 1; }");
+  EXPECT_EQ(shared["params"]["W"], Json({4, 1, 2, 8}));
+  EXPECT_EQ(shared["global"], Json({"ceil_div(n, W)"}));
+  EXPECT_EQ(shared["args"][0]["count"], "n");
+
+  const Json sized = drafted("kernel void k(global int* y) { if (get_global_id(0) < N) y[get_global_id(0)] = 1; }");
+  EXPECT_TRUE(sized["sizes"][0].contains("N") && !sized.contains("params"));
 }
 
 RC_GTEST_PROP(Draft, GivesAManifestOrAnInputErrorForAnyText, ()) {

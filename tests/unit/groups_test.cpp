@@ -61,15 +61,18 @@ TEST(Groups, AreNeverLeftToTheDriver) {
   EXPECT_TRUE(departs_from_its_group(tiled, a_gpu().limits, tiled.reference, bent));
 }
 
-TEST(Groups, MatterWhereverTheTextCannotRuleThatOut) {
+TEST(Groups, MatterWhereverTheCompilerCannotRuleThatOut) {
   const auto matters = [](const std::string& code) {
     return a_package(Json{{"code", code}}.dump()).kernel.manifest.group_matters();
   };
   const std::string other = "kernel void other() { barrier(0); }\n";
-  EXPECT_FALSE(matters(other + "kernel void k(global float* out, uint n) { atomic_inc(out); }"));
+  EXPECT_FALSE(matters(other + "kernel void k(global int* out, uint n) { atomic_inc(out); }"));
   EXPECT_TRUE(
       matters("int id() { return get_local_id(0); } kernel void k(int a, int b) { id(); }"));
-  EXPECT_TRUE(matters(other + "#define HEAD(name) kernel void name(int a, int b)\nHEAD(k) {}"));
+  EXPECT_FALSE(matters(other + "#define HEAD(name) kernel void name(int a, int b)\nHEAD(k) {}"));
+  EXPECT_TRUE(matters(other + "kernel void k(int a, int b) { only_the_driver_knows(); }"));
+  for (const std::string test : {"WPI == 8", "defined(__NV_CL_C_VERSION)", "!defined(cl_khr_fp64)"})
+    EXPECT_TRUE(matters("kernel void k(int a, int b) {\n#if " + test + "\nbarrier(0);\n#endif\n}")) << test;
 }
 
 TEST(Groups, AreKnownToAClientThatLacksTheSource) {
@@ -111,8 +114,9 @@ TEST(Guesses, StandUntilTheirValueIsEdited) {
 
 TEST(ProgramVariables, KeepAKernelFromASecondProgram) {
   const auto objection = [](const std::string& head, const std::string& body = "") {
-    return dependence_of(
-        head + "\nkernel void k(global int* p) {" + body + "p[get_global_id(0)] = 1; }", "", "k");
+    const Json patch = {{"code", head + "\nkernel void k(global int* p, int n) {" + body + "p[get_global_id(0)] = 1; }"},
+                        {"options", "-cl-std=CL2.0"}, {"global", {"n"}}};
+    return a_package(patch.dump()).kernel.unrewritten;
   };
   for (const char* head :
        {"__global float gain = 1.0f;", "int table[4];", "struct S { int a; } s;"})

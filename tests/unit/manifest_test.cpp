@@ -1,6 +1,6 @@
 #include "tests/support/helpers.h"
 #include "tuner/base/npy.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 #include "tuner/model/scalar.h"
 #include "tuner/model/settings.h"
 

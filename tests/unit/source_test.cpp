@@ -1,26 +1,25 @@
 #include "tuner/model/source.h"
 
 #include "tests/support/helpers.h"
-#include "tuner/model/tokens.h"
+#include "tuner/compiler/compiler.h"
 
 namespace ndtune::testing {
 namespace {
 
 std::string inlined(const std::string& text, const std::map<std::string, std::string>& files = {},
                     const std::string& options = "") {
-  return inline_includes(text, "k.cl", BuildOptions::parse(options),
+  return compiler::self_contained(text, "k.cl", BuildOptions::parse(options),
                          [&](const std::filesystem::path& name) -> std::optional<std::string> {
                            return files.contains(name) ? std::optional(files.at(name))
                                                        : std::nullopt;
-                         });
+                         }).source;
 }
 
-bool includes_a_file(const std::string& source) {
-  const std::vector<Token> tokens = tokenize(source);
-  return std::ranges::adjacent_find(tokens, [](const Token& a, const Token& b) {
-           return a.text == "#" && a.starts_line && !b.starts_line &&
-                  (b.text == "include" || b.text == "import");
-         }) != tokens.end();
+/// Clang itself says so, once our own `#error` lines no longer come first.
+bool includes_a_file(std::string source) {
+  for (std::size_t at = 0; (at = source.find("#error", at)) != std::string::npos;)
+    source.replace(at, 6, "#pragma");
+  return compiler::analyse({.source = source}).error.find("file not found") != std::string::npos;
 }
 
 TEST(Source, KeepsLineNumbersAroundIncludes) {
@@ -67,7 +66,12 @@ TEST(Source, OfAnAppIsRefusedWhereItsDriverMayReadOtherText) {
   const fs::path before = fs::current_path();
   fs::current_path(folder / ".");
   const auto of_app = [](const char* text, const char* options) {
-    return inline_app_includes(text, BuildOptions::parse(options));
+    const BuildOptions parsed = BuildOptions::parse(options);
+    const std::string source =
+        compiler::inline_includes({text, "the app's source", {parsed.include_folders.begin(), parsed.include_folders.end()}, true},
+                                  folder_reader(".", kLargestSource), compiler::respond).source;
+    require_repeatable(source, parsed);
+    return std::string(source);
   };
   EXPECT_THAT(of_app("#include \"a.h\"", ""), HasSubstr("from_here"));
   EXPECT_THAT(of_app("#include <a.h>", "-I . -I inc"), HasSubstr("from_here"));
@@ -78,6 +82,28 @@ TEST(Source, OfAnAppIsRefusedWhereItsDriverMayReadOtherText) {
   EXPECT_THAT(error_of([&] { of_app("#if __has_include(<a.h>)\n#endif", ""); }),
               HasSubstr("uses __has_include"));
   fs::current_path(before);
+}
+
+TEST(Source, IsOpenedOnlyByTheFilesThatItWasMadeOf) {
+  const std::string main_text = "#include <a.h>\nkernel void k(global float* out, uint n) {}\n";
+  const Json files = {{"inc/a.h", "#include \"b.h\""}, {"inc/b.h", "#define SECRET 1"}};
+  const Kernel kernel = a_package(Json{{"code", main_text}, {"options", "-I inc"}, {"files", files}}.dump()).kernel;
+  // As it is after `tune` has sent it to a daemon, and the daemon to an app without the token.
+  const Json withheld = write_kernel(read_package(Field(inline_manifest(kernel, {}), "")).kernel, false);
+  EXPECT_THAT(withheld.dump(), AllOf(Not(HasSubstr("SECRET")), Not(HasSubstr("a.h\\"))));
+
+  const TemporaryFolder folder;
+  const auto opened = [&](const std::string& text) {
+    return open_source(read_kernel(Field(withheld, "")).provenance,
+                       {text, "", {"elsewhere"}, folder_reader(folder / ".", kLargestSource), true});
+  };
+  folder.write("elsewhere/a.h", "#include \"b.h\"\r\n");
+  EXPECT_FALSE(opened(main_text));
+  folder.write("elsewhere/b.h", "#define SECRET 1");
+  EXPECT_EQ(opened(main_text), kernel.source);
+  EXPECT_FALSE(opened(main_text + "// another\n"));
+  folder.write("a.h", "// some drivers would take this one");
+  EXPECT_FALSE(opened(main_text));
 }
 
 TEST(Source, EndsCyclesAndExplosionsOfIncludes) {

@@ -1,5 +1,6 @@
 #include "tuner/base/channel.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -26,12 +27,14 @@ bool transfer_all(int fd, Byte* data, std::size_t size, const AwaitReady& ready,
 
 }  // namespace
 
-bool send_message(int fd, const Json& message, const AwaitReady& ready) {
+bool send_message(int fd, const Json& message, const AwaitReady& ready, Medium medium) {
   std::vector<std::uint8_t> frame(sizeof(std::uint32_t));
   Json::to_cbor(message, frame);
   const auto length = static_cast<std::uint32_t>(frame.size() - sizeof(std::uint32_t));
   std::memcpy(frame.data(), &length, sizeof length);
-  return transfer_all(fd, frame.data(), frame.size(), ready, write);
+  return transfer_all(fd, frame.data(), frame.size(), ready, [&](int to, const void* data, std::size_t size) {
+    return medium == Medium::socket ? send(to, data, size, MSG_NOSIGNAL) : write(to, data, size);
+  });
 }
 
 std::optional<Json> receive_message(int fd, const AwaitReady& ready) {

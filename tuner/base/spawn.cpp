@@ -35,6 +35,17 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 
 }  // namespace
 
+std::filesystem::path private_file(const std::string& name) {
+  namespace fs = std::filesystem;
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  // In a build folder, tests lie one level below the program.
+  for (const char* place : {"private", NDTUNE_PRIVATE_FOLDER, "../private"}) {
+    const fs::path file = (folder / place / name).lexically_normal();
+    if (fs::exists(file)) return file;
+  }
+  throw std::runtime_error(name + " is missing; build or install ndtune again");
+}
+
 Child spawn_child(const std::filesystem::path& executable, std::vector<std::string> arguments,
                   std::vector<std::string> environment) {
   Pipe requests = make_pipe();

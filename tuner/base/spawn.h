@@ -10,6 +10,10 @@
 
 namespace ndtune {
 
+/// A file that is installed with ndtune for its own use, such as the interposer. Throws
+/// std::runtime_error if it is missing.
+std::filesystem::path private_file(const std::string& name);
+
 /// A child process, and our ends of its pipes, which do not block. Whoever holds it must reap it.
 struct Child {
   pid_t pid = 0;

@@ -7,7 +7,7 @@
 #include "tuner/lookup/export.h"
 #include "tuner/model/device_model.h"
 #include "tuner/model/launch.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 #include "tuner/model/settings.h"
 
 namespace ndtune {

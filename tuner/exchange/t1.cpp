@@ -6,9 +6,9 @@
 #include "tuner/base/error.h"
 #include "tuner/exchange/foreign_prior.h"
 #include "tuner/exchange/t1_context.h"
-#include "tuner/model/package.h"
+#include "tuner/compiler/package.h"
 #include "tuner/model/settings.h"
-#include "tuner/model/source_facts.h"
+#include "tuner/compiler/compiler.h"
 
 namespace ndtune {
 namespace {
@@ -152,7 +152,7 @@ std::string read_options(const Field& specification, T1Context& context) {
 
 /// Sources written for Kernel Tuner count on the macros that it adds.
 std::string implied_options(const Kernel& kernel, const T1Context& context) {
-  const SourceFacts facts(kernel.source);
+  const compiler::TextFacts facts = compiler::scan(kernel.source, "");
   std::string options = facts.mentions("kernel_tuner") ? "-Dkernel_tuner=1 " : "";
   const std::vector<Expression>& local = kernel.manifest.stages.front().local;
   for (std::size_t d = 0; d < kAxes.size(); ++d) {

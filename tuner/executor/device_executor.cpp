@@ -90,6 +90,11 @@ Trial DeviceExecutor::establish(const Size& size, const Config& reference, const
   launches_.clear();  // a run that ended in an error may have left some
   if (cpu_) fit_sessions(size, reference);
   aim(size, reference, data);
+  if (std::string why = assignment_.objection ? assignment_.objection(reference.params) : ""; !why.empty()) {
+    // The driver's own errors come first.
+    const Trial built = sessions_.front().build(reference, protocol::Form::plain);
+    return built.outcome == Outcome::build_failed ? built : Trial{.config = reference, .outcome = Outcome::refused, .detail = std::move(why)};
+  }
   if (!std::exchange(warm_, true)) {
     // Build the reference and its mirrored form while ndtune's own kernels are being built.
     std::future<void> warming;
@@ -98,7 +103,7 @@ Trial DeviceExecutor::establish(const Size& size, const Config& reference, const
     } else {
       sessions_.front().warm_up();
     }
-    if (Trial built = sessions_.front().build(reference, protocol::Form::inspected); !built.ok())
+    if (Trial built = sessions_.front().build(reference, protocol::Form::plain); !built.ok())
       return built;
     sessions_.front().build(reference, protocol::Form::mirrored);
     if (warming.valid()) warming.get();

@@ -21,7 +21,7 @@ MacroCache::Answers ask_compiler(WorkerPool& pool, const Instance& instance,
   if (reply.outcome != Outcome::ok) worker->require_room(reply.detail);
   if (!reply.tainted) pool.put_back(instance, std::move(worker));
   if (reply.outcome != Outcome::ok)
-    throw std::runtime_error("the driver cannot be asked for its macros: " + reply.detail);
+    throw ProbeFailure("the driver cannot be asked for its macros: " + reply.detail);
 
   MacroCache::Answers answers(reply.defined.begin(), reply.defined.end());
   for (const std::string& name : request.names) answers.try_emplace(name);

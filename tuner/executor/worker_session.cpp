@@ -144,7 +144,7 @@ Trial WorkerSession::establish() {
 }
 
 Trial WorkerSession::try_establish() {
-  Trial trial = try_build(reference_, protocol::Form::inspected);
+  Trial trial = try_build(reference_, protocol::Form::plain);
   if (!trial.ok()) return trial;
   trial = launch(protocol::Establish{size_, reference_, data_, launch_limit()}, reference_);
   established_ = trial.ok();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -15,6 +16,8 @@ struct Assignment {
   const Instance& instance;
   const KernelPackage& package;
   Seconds trial_timeout;
+  /// Why a reference that builds with these params must not be launched. Empty if it may be.
+  std::function<std::string(const std::vector<std::int64_t>&)> objection = {};
 };
 
 /// Puts a worker back in the pool, without its kernel, if it is still sound.

@@ -189,6 +189,14 @@ Expression Expression::parse(std::string_view text, const std::vector<std::strin
   return result;
 }
 
+std::vector<std::int64_t> Expression::constants() const {
+  std::vector<std::int64_t> values;
+  for (const Node& node : nodes_) {
+    if (node.op == Op::constant) values.push_back(node.value);
+  }
+  return values;
+}
+
 std::vector<Expression> Expression::conjuncts() const {
   const Node& root = nodes_.back();
   if (root.op != Op::logical_and) return {*this};

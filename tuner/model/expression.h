@@ -35,6 +35,8 @@ class Expression {
   /// The operands of a chain of `&&`, which together hold when this does.
   [[nodiscard]] std::vector<Expression> conjuncts() const;
   [[nodiscard]] VariableSet uses() const { return nodes_.back().uses; }
+  /// The numbers that are written in it.
+  [[nodiscard]] std::vector<std::int64_t> constants() const;
   /// Roughly what evaluating it costs.
   [[nodiscard]] std::int64_t terms() const { return nodes_.back().terms; }
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -1,5 +1,7 @@
 #include "tuner/model/guesses.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace ndtune {
@@ -26,6 +28,25 @@ Json guesses_in_description(const Field& root) {
 }
 
 }  // namespace
+
+std::string blame_guesses(const Json& document, const std::string& failure) {
+  const Field root(document, "");
+  const std::string description = root.text_or("description", "");
+  const auto guessed = root.find("guessed");
+  if (!guessed || !description.starts_with(kDraftPreamble)) return "";
+  std::string words = " " + failure + " ";
+  std::ranges::replace_if(words, [](char c) { return !is_identifier(std::string{'_', c}); }, ' ');
+  std::vector<std::string_view> all = split(
+      std::string_view(description).substr(kDraftPreamble.size(), description.size() - kDraftPreamble.size() - 1), ';');
+  std::ranges::transform(all, all.begin(), trim);
+  std::vector<std::string_view> likely;
+  std::ranges::copy_if(all, std::back_inserter(likely), [&](std::string_view guess) {
+    // A guess begins with the name that it is about.
+    const std::string name(guess.substr(0, guess.find(' ')));
+    return name != "the" && (guessed->find(name) || words.find(" " + name + " ") != std::string::npos);
+  });
+  return fmt::format("; check what ndtune init guessed: {}", fmt::join(likely.empty() ? all : likely, "; "));
+}
 
 Guesses read_guesses(const Field& root, const Manifest& manifest) {
   const Json described = guesses_in_description(root);

@@ -5,7 +5,6 @@
 #include "tuner/base/bytes.h"
 #include "tuner/base/error.h"
 #include "tuner/model/launch.h"
-#include "tuner/model/package.h"
 #include "tuner/model/settings.h"
 
 namespace ndtune {
@@ -24,6 +23,8 @@ Json write_source_facts(const Manifest& manifest) {
           {"fixed_arrays", use.fixed_arrays},
           {"likely_groups", std::move(likely)},
           {"bounded", use.bounded},
+          {"hidden_ids", use.hidden_ids},
+          {"collective", use.collective},
           {"macro_sizes", std::move(macros)}};
 }
 
@@ -34,6 +35,8 @@ void read_source_facts(const Field& field, Manifest& manifest) {
   for (const Field& group : field["likely_groups"].items(0, 2))
     use.likely.push_back(read_extent(group, manifest.dimensions(), kLargestGroup));
   use.fixed_arrays = field.flag("fixed_arrays");
+  use.hidden_ids = field.flag("hidden_ids");
+  use.collective = field.flag("collective");
   use.bounded = field.flag("bounded") && !use.likely.empty();
   for (const Field& name : field["macro_sizes"].items(0, kMostSizeVariables))
     manifest.macro_sizes |= VariableSet{1} << name.choice(manifest.size_variables);
@@ -43,6 +46,7 @@ void read_source_facts(const Field& field, Manifest& manifest) {
 
 Json inline_manifest(const Kernel& kernel, const DataFiles& data) {
   Json json = kernel.document;
+  if (!kernel.provenance.version.empty()) json["provenance"] = write_provenance(kernel.provenance);
   json["source"] = kernel.source_name;
   json["files"][kernel.source_name] = kernel.source;
   for (const auto& [name, content] : data) json["files"][name] = {{"base64", to_base64(content)}};
@@ -58,6 +62,7 @@ Json write_kernel(const Kernel& kernel, bool with_source) {
       {"name", kernel.manifest.name},      {"version", kernel.version},
       {"source_hash", kernel.source_hash}, {"manifest", kernel.document},
       {"compiled_params", compiled},       {"source_facts", write_source_facts(kernel.manifest)}};
+  if (!kernel.provenance.version.empty()) json["provenance"] = write_provenance(kernel.provenance);
   if (with_source) {
     json["source_name"] = kernel.source_name;
     json["source"] = kernel.source;
@@ -72,6 +77,7 @@ Kernel read_kernel(const Field& field) {
                 .source = field.text_or("source", ""),
                 .source_hash = field["source_hash"].text(),
                 .version = field["version"].text()};
+  if (const auto provenance = field.find("provenance")) kernel.provenance = read_provenance(*provenance);
   const std::vector<Field> compiled = field["compiled_params"].items();
   for (Param& param : kernel.manifest.params) {
     param.compiled =
@@ -81,12 +87,9 @@ Kernel read_kernel(const Field& field) {
   if (const auto facts = field.find("source_facts")) {
     read_source_facts(*facts, manifest);
     kernel.analysed = true;
-  } else if (!kernel.source.empty()) {
-    analyse_stored(kernel);
-  } else if (!args_of<LocalArg>(manifest.args).empty()) {
+  } else if (!args_of<LocalArg>(manifest.args).empty() || may_use_groups(kernel.source)) {
     manifest.groups.stages.assign(manifest.stages.size(), true);  // all that an old export tells
   }
-  if (!kernel.source.empty()) kernel.rewriting = rewrite_kernel(kernel.manifest, kernel.source);
   return kernel;
 }
 

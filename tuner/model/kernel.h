@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "tuner/model/includes.h"
 #include "tuner/model/manifest.h"
 #include "tuner/model/rewriter.h"
 #include "tuner/model/source.h"
@@ -20,6 +21,7 @@ struct Kernel {
   std::string source;        ///< self-contained; empty if it was withheld
   std::string source_hash;   ///< `program_hash` of the source and the manifest's options
   std::string version;       ///< a hash of everything that can change a result
+  Provenance provenance = {};
   bool analysed = false;     ///< the manifest holds what the compiler says of the source
   Rewriting rewriting = {};  ///< of the source; all empty if that was withheld
 };

@@ -174,7 +174,7 @@ Manifest read_manifest(const Field& root) {
   root.allow({"name",        "source",    "code",      "files",    "entry",   "options",
               "sizes",       "params",    "global",    "local",    "guarded", "constraints",
               "args",        "tolerance", "reference", "stages",   "cache",   "public",
-              "description", "$schema",   "rewrite",   "captured", "guessed", "datasets"});
+              "description", "$schema",   "rewrite",   "captured", "guessed", "datasets", "provenance"});
   Manifest manifest;
   manifest.name = read_name(root["name"]);
   if (const auto options = root.find("options")) {

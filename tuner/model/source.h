@@ -30,17 +30,28 @@ struct BuildOptions {
   static BuildOptions parse(std::string_view options);
 };
 
-/// Makes source self-contained: UTF-8 with LF line ends, and with each `#include` replaced by the
-/// file's text, keeping line numbers. One that `read` cannot find becomes an `#error`, so it is
-/// harmless in an inactive branch and no compiler opens a file on the source's behalf.
-/// `"x"` is looked for beside its includer and then in the -I folders, and `<x>` the other way
-/// round. Throws InputError.
-std::string inline_includes(std::string_view text, const std::filesystem::path& name,
-                            const BuildOptions& options, const FileReader& read);
+/// A file's text as UTF-8 with LF line ends. Bytes that are not UTF-8, as in a Latin-1 comment,
+/// become U+FFFD so that source can travel in JSON. Throws InputError.
+std::string clean_source(std::string_view text, const std::filesystem::path& name);
 
-/// The same for source that an app hands to its driver, with paths from the working folder. Throws
-/// InputError where the driver might read other text.
-std::string inline_app_includes(std::string_view text, const BuildOptions& options);
+/// The clean text of an included file. With `for_app`, the path means what it does to a driver.
+std::optional<std::string> read_header(const FileReader& read, const std::filesystem::path& path,
+                                       bool for_app);
+
+/// For those who have no compiler: false only if none of the words is spelled anywhere.
+bool may_contain(std::string_view source, std::initializer_list<std::string_view> words);
+/// False only if the text is self-contained as it is.
+inline bool may_include(std::string_view text) {
+  return may_contain(text, {"include", "import", "embed", "once"});
+}
+/// False only if no kernel of this self-contained source can depend on its group.
+inline bool may_use_groups(std::string_view source) {
+  return may_contain(source, {"barrier", "local", "_group", "asm", "##"});
+}
+
+/// Throws InputError if an app's self-contained source could mean something else when it is built
+/// at another time and place.
+void require_repeatable(std::string_view source, const BuildOptions& options);
 
 /// Identifies a self-contained source together with its compiler options.
 std::string program_hash(std::string_view source, std::string_view compiler_options);

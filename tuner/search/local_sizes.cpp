@@ -5,7 +5,6 @@
 #include <set>
 
 #include "tuner/model/groups.h"
-#include "tuner/model/tokens.h"
 
 namespace ndtune {
 namespace {
@@ -13,11 +12,10 @@ namespace {
 constexpr std::size_t kFew = 256;
 
 std::set<std::int64_t> named_numbers(const Manifest& manifest) {
-  std::set<std::int64_t> numbers;
+  std::set<std::int64_t> numbers{1};
   for (const Expression& constraint : manifest.constraints) {
     if ((constraint.uses() & Manifest::from_slot(manifest.local_slot(0))) == 0) continue;
-    for (const Token& token : tokenize(constraint.text()))
-      numbers.insert(parse_integer(token.text).value_or(1));
+    std::ranges::copy(constraint.constants(), std::inserter(numbers, numbers.end()));
     for (std::size_t i = 0; i < manifest.params.size(); ++i) {
       if ((constraint.uses() >> manifest.param_slot(i) & 1) == 0) continue;
       numbers.insert(manifest.params[i].values.begin(), manifest.params[i].values.end());

@@ -45,7 +45,7 @@ Verdict Fixture::load(const DataSet& data) {
   repeatable_ = false;
   std::ranges::copy(listed ? given.datasets.at(data.number) : given.args, manifest_.args.begin());
   for (auto& [index, buffer] : buffers_) buffer.choose_data(data, !written_.contains(index));
-  const Prepared reference = prepare(reference_, Programs::Form::inspected);
+  const Prepared reference = prepare(reference_, Programs::Form::plain);
   const Verdict baseline = run_on_restored(reference);
 
   bool with_files = (listed || data.kind == DataSet::Kind::manifest) &&

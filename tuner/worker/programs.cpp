@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include "tuner/model/settings.h"
-#include "tuner/model/source_facts.h"
-#include "tuner/worker/signature.h"
 
 namespace ndtune::worker {
 namespace {
@@ -22,12 +20,10 @@ constexpr std::string_view kNoLanes = R"(#ifdef cl_intel_vec_len_hint
 /// therefore another valid schedule, and one that even a single-threaded device will follow.
 /// The volatile keeps a CPU driver from running items as vector lanes, where colliding updates are
 /// lost in the same way whichever end they are numbered from.
-std::string mirror_prelude(const std::string& source) {
-  const SourceFacts facts(source);
-  // These reach the true ids behind the macros' backs.
-  if (facts.may_use("asm") || facts.mentions("__asm") || facts.mentions("linear_id")) return "";
-  const bool collective = facts.mentions("sub_group") || facts.mentions("work_group_scan") ||
-                          facts.mentions("work_group_broadcast");
+std::string mirror_prelude(const GroupUse& use) {
+  // The macros below would not reach those.
+  if (use.hidden_ids) return "";
+  const bool collective = use.collective;
   return fmt::format(R"(
 size_t ndtune_group_id(uint d) {{ return get_num_groups(d) - 1 - get_group_id(d); }}
 size_t ndtune_local_id(uint d) {{ volatile size_t id = {}get_local_id(d); return id; }}
@@ -60,12 +56,10 @@ Program Programs::build(const std::string& text, const std::string& options, For
   const Manifest& manifest = kernel_.manifest;
   const std::string source =
       fmt::format("{}#line 1 \"{}\"\n{}",
-                  form == Form::mirrored ? mirror_prelude(kernel_.source) : "", kMainFile, text);
+                  form == Form::mirrored ? mirror_prelude(manifest.groups) : "", kMainFile, text);
   cl::Program built;
   try {
-    built = form == Form::inspected
-                ? cache_.build_from_source(source, options + " -cl-kernel-arg-info")
-                : cache_.build(source, options);
+    built = cache_.build(source, options);
   } catch (const TrialFailure& failure) {
     throw TrialFailure(Outcome::build_failed, with_file_name(failure.what(), kernel_.source_name));
   }
@@ -81,7 +75,11 @@ Program Programs::build(const std::string& text, const std::string& options, For
                       suggest(stage.entry, {entries.begin(), entries.end()})));
     }
     const cl::Kernel& kernel = program.stages.emplace_back(built, stage.entry.c_str());
-    check_signature(kernel, manifest, stage);
+    if (const auto count = kernel.getInfo<CL_KERNEL_NUM_ARGS>(); count != stage.args.size()) {
+      throw TrialFailure(Outcome::refused,
+                         fmt::format("args: {} takes {} arguments, but the manifest lists {}",
+                                     stage.entry, count, stage.args.size()));
+    }
     // Before any __local argument is set, this is the kernel's own use.
     const auto device = built.getInfo<CL_PROGRAM_DEVICES>().front();
     program.own_local_bytes = std::max(

@@ -21,13 +21,12 @@ class Programs {
  public:
   enum class Form : std::uint8_t {
     plain,
-    inspected,  ///< built so that argument types can be checked
     mirrored,   ///< groups and items are numbered backwards, which reverses who runs first
   };
 
   Programs(const ProgramCache& cache, const Kernel& kernel) : cache_(cache), kernel_(kernel) {}
 
-  /// Throws TrialFailure if it does not build or its arguments do not fit.
+  /// Throws TrialFailure if it does not build or takes another number of arguments.
   std::shared_ptr<Program> get(const Config& config, const Size& size, Form form);
 
  private:

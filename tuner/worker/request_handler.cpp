@@ -29,8 +29,6 @@ auto& required(const auto& pointer) {
 
 Programs::Form program_form(protocol::Form form) {
   switch (form) {
-    case protocol::Form::inspected:
-      return Programs::Form::inspected;
     case protocol::Form::mirrored:
       return Programs::Form::mirrored;
     case protocol::Form::plain:

@@ -76,7 +76,6 @@ inline Package borrow(const KernelPackage& package) { return {Package(), &packag
 /// How a program is built.
 enum class Form : std::uint8_t {
   plain,
-  inspected,  ///< so that its arguments' types can be checked
   mirrored,   ///< with groups and items numbered backwards
 };
 

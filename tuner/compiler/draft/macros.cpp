@@ -1,0 +1,73 @@
+#include "tuner/compiler/draft/macros.h"
+
+#include "tuner/compiler/compiler.h"
+
+namespace ndtune::compiler {
+namespace {
+
+/// It suits a tile, a group, a radius and a count of iterations alike.
+constexpr std::int64_t kGuessedValue = 16;
+/// One error can hide the next.
+constexpr int kMostAttempts = 4;
+
+std::map<std::string, OpenMacro> macros_in(const TextFacts& text) {
+  std::map<std::string, OpenMacro> macros;
+  for (const std::string& name : text.in_if) {
+    if (!text.defined.contains(name) && !text.defaults.contains(name) && !is_reserved(name))
+      macros[name] = {};
+  }
+  for (const auto& [name, body] : text.defaults) {
+    const bool bracketed = body.starts_with('(') && body.ends_with(')');
+    const std::string digits = bracketed ? body.substr(1, body.size() - 2) : body;
+    const auto value = parse_integer(digits);
+    if (value && std::to_string(*value) == digits && !is_reserved(name)) macros[name] = {*value, true};
+  }
+  // Defining one of these, even as 0, would choose another branch.
+  std::erase_if(macros, [&](const auto& macro) {
+    return !macro.second.has_default && text.in_ifdef.contains(macro.first);
+  });
+  return macros;
+}
+
+Analysis analyse_with(const std::string& source, const std::string& entry,
+                      const CompletedKernel& kernel) {
+  AnalysisRequest request{.source = source, .coarsen = false};
+  if (!entry.empty()) request.entries = {entry};
+  for (const std::string& name : kernel.types) request.options += fmt::format(" -D{}=float", name);
+  for (const auto& [name, macro] : kernel.macros) {
+    request.options += fmt::format(" -D{}={}", name, macro.value);
+    request.symbolic.insert(name);
+  }
+  return analyse(request);
+}
+
+}  // namespace
+
+CompletedKernel complete_kernel(const std::string& source, const std::string& entry,
+                                const std::string& origin) {
+  CompletedKernel kernel{.macros = macros_in(scan(source, ""))};
+  const Analysis first = analyse_with(source, entry, kernel);
+  Analysis analysis = first;
+  for (int attempt = 1; attempt < kMostAttempts && !analysis.error.empty(); ++attempt) {
+    if (analysis.undeclared_types.empty() && analysis.undeclared_values.empty()) break;
+    // An unknown type leaves its variables undeclared too, so types go first.
+    kernel.types.insert(analysis.undeclared_types.begin(), analysis.undeclared_types.end());
+    for (const std::string& name : analysis.undeclared_values) {
+      if (analysis.undeclared_types.empty()) kernel.macros[name] = {kGuessedValue};
+    }
+    analysis = analyse_with(source, entry, kernel);
+  }
+  if (!analysis.error.empty())
+    fail("{}: {}; mend that, or write the manifest by hand", origin, first.explain_error(true));
+
+  const std::vector<std::string>& names = analysis.kernel_names;
+  if (names.empty()) fail("{} defines no __kernel function", origin);
+  if (entry.empty() && names.size() > 1)
+    fail("{} has several kernels; choose one of {} with --entry", origin, fmt::join(names, ", "));
+  if (analysis.kernels.empty())
+    fail("{} has no kernel {}; {}", origin, quote(entry), suggest(entry, names));
+  kernel.facts = std::move(analysis.kernels.front());
+  return kernel;
+}
+
+}  // namespace ndtune::compiler
