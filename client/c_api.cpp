@@ -91,7 +91,7 @@ void copy_launch(const ndtune_launch& from, ndtune_launch& to) {
   for (std::uint32_t i = 0; i < from.amount_count; ++i) to.amounts[i] = from.amounts[i];
 }
 
-/// Tries the served launch, then that of the unrewritten source, then the manifest's default, then
+/// Tries the served launch, then that of the own source, then the manifest's default, then
 /// the query's own.
 const CachedLaunch& enqueue(ndtune_client& self, LaunchCache& memory, cl_command_queue queue,
                             const ndtune_query& query, std::span<const ndtune_arg> args,

@@ -41,7 +41,7 @@ Recipe recipe_for(const Resolution& resolution, const ndtune_query& query) {
     return {kernel.manifest.name,
             query.source != nullptr ? query.source->self_contained : kernel.source,
             build_options(answer.config, kernel.manifest, answer.size),
-            answer.config.rewrite ? resolution.rewriting->code : ""};
+            answer.config.is_own_source() ? "" : *resolution.code};
   }
   if (query.source == nullptr) {
     throw Unavailable(fmt::format("no program is known for {}: {}; and the query has no source",

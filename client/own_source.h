@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "tuner/model/kernel.h"
@@ -13,6 +14,11 @@ struct ndtune_source {
   /// Whether the kernel was tuned for just this source. The app's own values of params do not
   /// count, since a served launch replaces them.
   [[nodiscard]] bool matches(const ndtune::Kernel& kernel) const;
+  /// The kernel's source as it was tuned, which opens the sealed code of its variants. Nothing
+  /// unless this source matches.
+  [[nodiscard]] std::optional<std::string> source_of(const ndtune::Kernel& kernel) const {
+    return matches(kernel) ? std::optional(self_contained) : std::nullopt;
+  }
   /// The values that its options give a manifest's params, or else those of the reference.
   [[nodiscard]] std::vector<std::int64_t> params(const ndtune::Manifest& manifest) const;
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "client/own_source.h"
 #include "tuner/model/settings.h"
@@ -29,18 +31,18 @@ OwnedProgram build(cl_context context, cl_device_id device, const Recipe& recipe
   return built;
 }
 
-/// The options of the programs that a table can serve, and whether each is of the rewritten source.
-std::map<std::string, bool> served_by(const ResultTable& table) {
+/// The source and the options of each program that a table can serve.
+std::set<std::pair<SourceId, std::string>> served_by(const ResultTable& table) {
   const Manifest& manifest = table.kernel().manifest;
-  std::map<std::string, bool> served{{build_options(manifest.reference, manifest, {}), false}};
+  std::set<std::pair<SourceId, std::string>> served{
+      {kOwnSource, build_options(manifest.reference, manifest, {})}};
   for (const Result& result : table.results()) {
     for (const Finalist& finalist : result.finalists) {
-      if (finalist.portable || &finalist == &result.finalists.front())
-        served.emplace(build_options(finalist.config, manifest, result.size), false);
+      const Config& config = finalist.config;
+      if (&finalist == &result.finalists.front() || &finalist == result.own_winner() ||
+          (finalist.portable && config.is_own_source()))
+        served.emplace(config.variant.source, build_options(config, manifest, result.size));
     }
-    if (result.rewritten.wins)
-      served.emplace(
-          build_options(result.rewritten.finalists.front().config, manifest, result.size), true);
   }
   return served;
 }
@@ -86,20 +88,21 @@ void Programs::prepare(cl_device_id device, const ResultTable* previous, const R
     }
   }
   if (in_use.empty()) return;
-  std::map<std::string, bool> wanted = served_by(next);
+  auto wanted = served_by(next);
   if (previous != nullptr && previous->kernel().version == kernel.version) {
-    for (const auto& [options, rewritten] : served_by(*previous)) wanted.erase(options);
+    for (const auto& program : served_by(*previous)) wanted.erase(program);
   }
   for (const auto& [context, entry] : in_use) {
     // Where the daemon withholds the source, the app has brought it.
     const ndtune_source used(entry->recipe.source.c_str(), kernel.manifest.options.c_str());
-    if (kernel.source.empty() && !used.matches(kernel)) continue;
-    const std::string& source = kernel.source.empty() ? used.self_contained : kernel.source;
-    const std::string code = rewrite_kernel(kernel.manifest, source).code;
-    for (std::size_t count = 0; const auto& [options, rewritten] : wanted) {
+    const auto source = kernel.source.empty() ? used.source_of(kernel) : kernel.source;
+    if (!source) continue;
+    for (std::size_t count = 0; const auto& [id, options] : wanted) {
       if (stop.stop_requested() || ++count > kMostPrepared) break;
+      const VariantSources::Code code = next.variants().code(id, *source);
+      if (!code && id != kOwnSource) continue;
       try {
-        get(context, device, {kernel.manifest.name, source, options, rewritten ? code : ""});
+        get(context, device, {kernel.manifest.name, *source, options, code ? *code : ""});
       } catch (const DriverError&) {
         // The launch that needs it will fall back.
       }

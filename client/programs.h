@@ -15,7 +15,7 @@ struct Recipe {
   std::string name;
   std::string source;
   std::string options;
-  std::string code = {};  ///< if the source is to be built as rewritten
+  std::string code = {};  ///< a variant's, which is built in place of the source
 
   bool operator==(const Recipe&) const = default;
 };

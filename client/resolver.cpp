@@ -53,15 +53,6 @@ const char* intern(const std::string& text) {
   return strings.insert(text).first->c_str();
 }
 
-/// A variant that has the size built in would cost a build at each new size, on the launch's path.
-Answer answer_for(const ResultTable& table, const Size& size, Trust trust,
-                  const Rewriting* rewriting) {
-  if (trust == Trust::defaults) return table.default_answer(size);
-  Answer answer = table.answer(size, rewriting != nullptr ? rewriting->hash : "");
-  const bool sized = guarded_ends(table.kernel().manifest, size, answer.config) != Extent{};
-  return sized && answer.match != Answer::Match::exact ? table.answer(size) : answer;
-}
-
 std::optional<Launch> own_launch_of(const ndtune_query& query) {
   if (query.global[0] == 0) return std::nullopt;
   Launch own{.dimensions = static_cast<std::size_t>(std::ranges::find(query.global, 0) -
@@ -111,7 +102,7 @@ void describe(Resolution& resolution, const ndtune_query& query) {
   ndtune_launch& launch = resolution.launch;
   launch.match = static_cast<ndtune_match>(answer.match);
   launch.verified = answer.verified ? 1 : 0;
-  launch.rewritten = answer.config.rewrite ? 1 : 0;
+  launch.rewritten = answer.config.is_own_source() ? 0 : 1;
   launch.stale = answer.stale ? 1 : 0;
   std::string options = build_options(answer.config, manifest, answer.size);
   for (std::size_t i = 0;
@@ -262,12 +253,33 @@ const char* Resolver::objection(const Kernel& kernel, const ndtune_query& query,
   return match->second ? nullptr : "another source or other options than the app's were tuned";
 }
 
-const Rewriting& Resolver::rewriting_of(const Kernel& kernel, const ndtune_query& query) {
-  if (!kernel.source.empty()) return kernel.rewriting;
+VariantSources::Code Resolver::code_of(const ResultTable& table, SourceId id,
+                                       const ndtune_source* own) {
+  if (own == nullptr || !table.kernel().source.empty()) return table.variants().code(id);
   const std::scoped_lock lock(mutex_);
-  const auto [made, fresh] = rewritings_.try_emplace({query.source, kernel.version});
-  if (fresh) made->second = rewrite_kernel(kernel.manifest, query.source->self_contained);
-  return made->second;
+  VariantSources::Code& code = opened_[{own, id}];
+  if (code) return code;
+  if (const auto source = own->source_of(table.kernel())) code = table.variants().code(id, *source);
+  return code;
+}
+
+Resolution Resolver::answer_from(const std::shared_ptr<const ResultTable>& table,
+                                 const ndtune_query& query, Trust trust, bool to_build) {
+  const Manifest& manifest = table->kernel().manifest;
+  const Size size = size_in(query, manifest);
+  const Sources sources = to_build && trust == Trust::tuned ? Sources::any : Sources::own;
+  Resolution found;
+  found.table = table;
+  found.answer =
+      trust == Trust::defaults ? table->default_answer(size) : table->answer(size, sources);
+  const Config& config = found.answer.config;
+  if (config.is_own_source()) return found;
+  // A variant that has the size built in would cost a build at each new size, on the launch's path.
+  if (found.answer.match == Answer::Match::exact ||
+      guarded_ends(manifest, size, config) == Extent{})
+    found.code = code_of(*table, config.variant.source, query.source);
+  if (!found.code) found.answer = table->answer(size);
+  return found;
 }
 
 Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Trust trust,
@@ -284,15 +296,9 @@ Resolution Resolver::resolve(cl_device_id device, const ndtune_query& query, Tru
       continue;
     }
     try {
-      const Size size = size_in(query, source.table->kernel().manifest);
-      const Rewriting* rewriting = to_build && trust == Trust::tuned
-                                       ? &rewriting_of(source.table->kernel(), query)
-                                       : nullptr;
-      Answer answer = answer_for(*source.table, size, trust, rewriting);
-      if (best.table && answer.match >= best.answer.match) continue;
-      best.table = source.table;
-      best.answer = std::move(answer);
-      best.rewriting = rewriting;
+      Resolution found = answer_from(source.table, query, trust, to_build);
+      if (best.table && found.answer.match >= best.answer.match) continue;
+      best = std::move(found);
       best.launch.origin = trust == Trust::defaults ? NDTUNE_FROM_FALLBACK : source.origin;
     } catch (const InputError&) {
       refusal = std::current_exception();

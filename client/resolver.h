@@ -22,11 +22,11 @@ struct Resolution {
   std::shared_ptr<const ResultTable> table;  ///< null for the query's own launch
   Answer answer;
   std::shared_ptr<Interest> interest;
-  const Rewriting* rewriting = nullptr;  ///< what a variant is built from
+  VariantSources::Code code;  ///< what a variant is built from; null for the own source
 };
 
 /// How much of what is served the caller can still use.
-enum class Trust : std::uint8_t { tuned, unrewritten, defaults, own };
+enum class Trust : std::uint8_t { tuned, own_source, defaults, own };
 
 /// Fills in the query's own launch. Throws Unavailable if it has none.
 void describe_own_launch(const ndtune_query& query, const char* reason, ndtune_launch& launch);
@@ -61,8 +61,11 @@ class Resolver {
   /// Null if the table may be used; else why not.
   const char* objection(const Kernel& kernel, const ndtune_query& query, bool to_build);
 
-  /// Lasts as long as both the resolver and the kernel.
-  const Rewriting& rewriting_of(const Kernel& kernel, const ndtune_query& query);
+  /// The table's answer, with its code if it is a variant. Throws InputError.
+  Resolution answer_from(const std::shared_ptr<const ResultTable>& table, const ndtune_query& query,
+                         Trust trust, bool to_build);
+  /// Null if the code is sealed, and the app's source does not open it.
+  VariantSources::Code code_of(const ResultTable& table, SourceId id, const ndtune_source* own);
 
   std::optional<Json> shipped_;
   std::atomic<std::uint64_t> generation_{1};
@@ -71,7 +74,8 @@ class Resolver {
   std::map<std::string, std::shared_ptr<const Kernel>> registered_;
   std::list<ndtune_source> sources_;
   std::map<std::pair<const ndtune_source*, std::string>, bool> matches_;
-  std::map<std::pair<const ndtune_source*, std::string>, Rewriting> rewritings_;
+  /// The code that each app source has opened.
+  std::map<std::pair<const ndtune_source*, SourceId>, VariantSources::Code> opened_;
   std::optional<ResultPoller> poller_;  ///< last, because its thread uses the rest
 };
 

@@ -47,9 +47,8 @@ void update_twin(const Change& change, cl_device_id device, const KernelState& k
   if (!use.twin) {
     const Kernel& tuned = change.table->kernel();
     cl_int status = CL_SUCCESS;
-    use.twin.reset(
-        calls.clCreateKernel(kernel.build->beside(device, tuned.rewriting.code, change.options),
-                             tuned.manifest.stages.front().entry.c_str(), &status));
+    use.twin.reset(calls.clCreateKernel(kernel.build->beside(device, *change.code, change.options),
+                                        tuned.manifest.stages.front().entry.c_str(), &status));
     require(status, "making the rewritten kernel");
   }
   for (cl_uint i = 0; const Argument& argument : kernel.arguments) {
@@ -70,14 +69,14 @@ std::optional<LaunchCall> changed_call(LaunchCall call, const Geometry& geometry
     use.checked = kernel.stamp;
     use.fits = arguments_fit(*change, kernel);
     try {
-      if (use.fits && change->rewritten) update_twin(*change, geometry.device, kernel, use, copied);
+      if (use.fits && change->code) update_twin(*change, geometry.device, kernel, use, copied);
     } catch (const std::exception& error) {
       use.fits = false;
       use.site->refuse(error.what());
     }
   }
   if (!use.fits) return std::nullopt;
-  if (change->rewritten) call.kernel = use.twin.get();
+  if (change->code) call.kernel = use.twin.get();
   call.global = change->global.data();
   call.local = change->local[0] != 0 ? change->local.data() : nullptr;
   return call;

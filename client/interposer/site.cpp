@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "client/interposer/eligibility.h"
 #include "tuner/base/bytes.h"
@@ -34,8 +35,11 @@ const Json& earlier_results() {
 Change change_to(const Answer& answer, std::shared_ptr<const ResultTable> table) {
   const Manifest& manifest = table->kernel().manifest;
   const Launch& launch = answer.plan.launches.front();
+  VariantSources::Code code = table->variants().code(answer.config.variant.source);
+  if (!code && !answer.config.is_own_source())
+    throw std::runtime_error("the code of its variant is sealed");
   Change change{.table = std::move(table),
-                .rewritten = answer.config.rewrite.has_value(),
+                .code = std::move(code),
                 .options = build_options(answer.config, manifest, answer.size)};
   for (std::size_t d = 0; d < launch.dimensions; ++d) {
     change.global[d] = static_cast<std::size_t>(launch.global[d]);

@@ -14,7 +14,7 @@ struct Change {
   std::shared_ptr<const ResultTable> table;
   std::array<std::size_t, 3> global{};
   std::array<std::size_t, 3> local{};
-  bool rewritten = false;
+  VariantSources::Code code;  ///< a variant's; null if the app's own program is launched
   std::string options;
   std::vector<std::size_t> buffers;  ///< their positions
   std::vector<std::size_t> firsts;   ///< their `first_uses` when it was verified

@@ -20,9 +20,7 @@ std::string RunFolder::repeated_failure(const std::string& name) const {
 bool is_current(const ResultTable& table) {
   const auto result = table.find(table.kernel().manifest.sizes.front());
   return result != nullptr && result->driver == table.device().driver && result->timed &&
-         !table.needs_check(*result) &&
-         (result->rewritten.code_hash == table.kernel().rewriting.hash ||
-          result->verdict != Result::Verdict::verified);
+         !table.needs_check(*result);
 }
 
 std::optional<Answer> change_for(const ResultTable& table) {
@@ -31,7 +29,7 @@ std::optional<Answer> change_for(const ResultTable& table) {
   const Size& size = kernel.manifest.sizes.front();
   if (!is_current(table) || table.find(size)->verdict != Result::Verdict::verified)
     return std::nullopt;
-  Answer answer = table.answer(size, kernel.rewriting.hash);
+  Answer answer = table.answer(size, Sources::any);
   if (!answer.verified || answer.config == kernel.manifest.reference ||
       answer.default_time_us() < kLeastGain * answer.finalist->time_us) {
     return std::nullopt;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "server/cli/jobs.h"
+#include "tuner/lookup/export.h"
 #include "tuner/model/package.h"
 
 namespace ndtune {
@@ -44,10 +45,13 @@ std::string DeviceCheck::problem_with(const std::string& device) {
     return job.message.find(detail) != std::string::npos ? job.message
                                                          : job.message + ": " + detail;
   }
-  const std::string warning = run.answer ? run.answer->warning : "";
+  const Json results =
+      session_.call({"GET", "/results", {{"kernel", "doctor"}, {"device", device}}});
+  const Field document = reply_field(results);
+  const auto table = read_export(document, "doctor", read_device(document["devices"].items(1)[0]));
+  const auto result = table ? table->find(table->kernel().manifest.sizes.front()) : nullptr;
   // Other warnings are about this moment and not about the device.
-  const auto says = [&](const char* word) { return warning.find(word) != std::string::npos; };
-  return says("timer") && !says("noise") ? warning : "";
+  return result && result->dead_timer ? result->warning : "";
 }
 
 }  // namespace ndtune

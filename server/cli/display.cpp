@@ -72,7 +72,7 @@ std::string show_outcomes(const OutcomeCounts& counts) {
 }
 
 std::string show_settings(const AnswerDocument& answer) {
-  return describe_named_config({answer.params, answer.launches.front().local, answer.rewrite});
+  return describe_named_config({answer.params, answer.launches.front().local, answer.variant});
 }
 
 void print_answer(const AnswerDocument& answer) {

@@ -138,6 +138,13 @@ class Exporter {
       if (kernel.is_null()) kernel = part;
       if (kernel.at("version") != part.at("version"))
         throw std::runtime_error(name + " got a new version during the export; export again");
+      if (part.contains("variants")) {
+        // The first page's code is not sealed, so it is the one to keep.
+        for (const auto& code : part.at("variants").items()) {
+          if (!kernel["variants"].contains(code.key()))
+            kernel["variants"][code.key()] = code.value();
+        }
+      }
       for (const auto& device : results.items()) {
         if (std::ranges::count(devices_, device.key(), &Device::id) == 0)
           continue;  // only just known

@@ -29,7 +29,7 @@ void inspect_command(const InspectArguments& arguments) {
   } else if (arguments.print_sizes) {
     fmt::print("{}\n", fmt::join(sizes, "\n"));
   } else {
-    const std::string& refusal = kernel.rewriting.refusal;
+    const std::string& refusal = kernel.unrewritten;
     print_table({{"kernel", kernel.manifest.name},
                  {"version", kernel.version},
                  {"sizes", fmt::format("{}", fmt::join(sizes, " "))},

@@ -57,8 +57,10 @@ std::vector<NamedConfig> candidates_in(const std::vector<std::string>& files,
     for (const Field& device : root["devices"].items()) {
       const auto table = read_export(root, name, read_device(device));
       for (const Result& result : table ? table->results() : std::vector<Result>{}) {
-        for (const Finalist& finalist : result.finalists)
-          found.insert(name_config(finalist.config, table->kernel().manifest));
+        for (const Finalist& finalist : result.finalists) {
+          if (finalist.config.is_own_source())
+            found.insert(name_config(finalist.config, table->kernel().manifest));
+        }
       }
     }
   }
@@ -66,7 +68,7 @@ std::vector<NamedConfig> candidates_in(const std::vector<std::string>& files,
   return {found.begin(), found.end()};
 }
 
-JobShard shard_in(const std::string& text) {
+Shard shard_in(const std::string& text) {
   const std::vector<std::string_view> parts = split(text, '/');
   const std::int64_t index = parse_integer(parts.front()).value_or(-1);
   const std::int64_t count = parse_integer(parts.back()).value_or(0);

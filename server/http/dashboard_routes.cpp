@@ -80,7 +80,7 @@ Response get_kernel_overview(const Call& call) {
                {"version", kernel->version},
                {"description", description.is_string() ? description : Json("")},
                {"work_params", work_params(kernel->manifest)}};
-  if (!kernel->rewriting.refusal.empty()) json["unrewritten"] = kernel->rewriting.refusal;
+  if (!kernel->unrewritten.empty()) json["unrewritten"] = kernel->unrewritten;
   json.update(call.service.database().read([&](Sql& sql) {
     Json results = list_results(sql, kernel->version, device, page_of(call));
     results["devices"] = summarize_devices(sql, kernel->version);

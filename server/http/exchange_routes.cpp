@@ -46,6 +46,7 @@ Response get_export(const Call& call) {
   const std::string next = call.service.database().read([&](Sql& sql) {
     if (with_source && call.flag("data", true))
       archive.package.data = load_data(sql, kernel.version);
+    archive.package.variants = load_variant_sources(sql, kernel.version);
     return visit_records(
         sql, kernel, query,
         [&](const Record& record) {

@@ -10,7 +10,7 @@ namespace {
 /// As many as a manifest may list.
 constexpr std::size_t kMostJobSizes = 64;
 /// Room for a few finalists from each shard.
-constexpr std::size_t kMostCandidates = 4 * JobShard::kMost;
+constexpr std::size_t kMostCandidates = 4 * Shard::kMost;
 
 std::string text_or_number(const Field& field) {
   return field.json().is_number() ? field.json().dump() : field.text();

@@ -23,7 +23,7 @@ struct JobSubmission {
   std::string trial_timeout = {};
   bool exhaustive = false;
   bool recheck = false;
-  JobShard shard = {};
+  Shard shard = {};
   std::vector<NamedConfig> candidates = {};
 };
 
@@ -74,7 +74,7 @@ struct JobSummary {
   bool exhaustive = false;
   bool recheck = false;
   std::string window;
-  JobShard shard;
+  Shard shard;
   std::size_t sizes_done = 0;
   Seconds spent{0};
   Seconds choosing{0};

@@ -42,8 +42,8 @@ RunDocument describe_run(const Call& call, const Job& job, const ResultTable& ta
   const auto result = table.find(size);
   if (index >= job.sizes_done || result == nullptr || result->finalists.empty()) return run;
   AnswerDocument& answer = run.answer.emplace(table.describe(table.answer(size)));
-  const Answer variant = table.answer(size, table.kernel().rewriting.hash);
-  if (variant.config.rewrite) {
+  const Answer variant = table.answer(size, Sources::any);
+  if (!variant.config.is_own_source()) {
     run.rewritten.emplace(table.describe(variant)).code = nullptr;
   } else {
     answer.unrewritten = table.why_unrewritten(variant);

@@ -30,9 +30,7 @@ Response get_kernel(const Call& call) {
   call.service.offer_bundled(call.name);
   const auto kernel = call.service.catalog().kernel(call.name);
   call.require_right_to(*kernel);
-  Json json = write_kernel(*kernel, call.has_token || kernel->manifest.public_source);
-  if (!kernel->rewriting.refusal.empty()) json["unrewritten"] = kernel->rewriting.refusal;
-  return reply(json);
+  return reply(write_kernel(*kernel, call.has_token || kernel->manifest.public_source));
 }
 
 Response put_kernel(const Call& call) {

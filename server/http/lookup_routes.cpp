@@ -12,13 +12,13 @@ Response look_up(const Call& call, std::optional<Answer::Match>& match) {
   const bool wanted = call.flag("rewrite", false);
   const bool allowed = call.has_token || kernel.manifest.public_source;
   const Answer answer = table->answer(parse_size(call.text("size"), kernel.manifest),
-                                      wanted && allowed ? kernel.rewriting.hash : "");
+                                      wanted && allowed ? Sources::any : Sources::own);
   match = answer.match;
   call.service.demand().note(*table, answer);
   AnswerDocument document = table->describe(answer);
-  if (wanted && !answer.config.rewrite) {
+  if (wanted && answer.config.is_own_source()) {
     document.unrewritten =
-        allowed || kernel.rewriting.hash.empty()
+        allowed || !kernel.unrewritten.empty()
             ? table->why_unrewritten(answer)
             : R"(the code holds the source, so it needs the token or "public": true)";
   }

@@ -21,12 +21,12 @@ void add_sizes(const std::vector<std::string>& texts, const Manifest& manifest,
   for (const std::string& text : texts) request.sizes.push_back(parse_size(text, manifest));
 }
 
-/// Adds the sizes whose results are not served until they have been tuned again.
+/// Adds the sizes whose results are not served in full until they have been tuned again.
 void add_unchecked(Database& database, const ResultTable& table, JobRequest& request) {
   const Manifest& manifest = table.kernel().manifest;
   JobRequest candidates{.sizes = manifest.sizes};
   add_sizes(database.read([&](Sql& sql) {
-    return sizes_under_older_checks(sql, {table.kernel(), table.device().id});
+    return sizes_from_older_releases(sql, {table.kernel(), table.device().id});
   }),
             manifest, candidates);
   for (const Size& size : candidates.sizes) {

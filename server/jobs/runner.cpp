@@ -8,6 +8,7 @@
 #include "tuner/base/error.h"
 #include "tuner/base/running_clock.h"
 #include "tuner/executor/device_executor.h"
+#include "tuner/model/rewriter.h"
 #include "tuner/model/settings.h"
 #include "tuner/pipeline/run.h"
 
@@ -47,10 +48,7 @@ class StoredJournal final : public Journal {
   void record(const Trial& trial) override {
     write([&](Sql& sql) { rows_.save(sql, trial); });
   }
-  void enter(std::string_view phase) override {
-    searched_ = searched_ || phase == "search";
-    on_phase_(phase);
-  }
+  void enter(std::string_view phase) override { on_phase_(phase); }
 
   void waited_for_choice(Seconds time) override { job_.choosing += time; }
 
@@ -58,7 +56,6 @@ class StoredJournal final : public Journal {
     job_.spent = elapsed();
     update_job(sql, job_);
   }
-  [[nodiscard]] bool searched() const { return searched_; }
 
  private:
   [[nodiscard]] Seconds elapsed() const { return spent_before_ + (Clock::now() - start_); }
@@ -70,7 +67,6 @@ class StoredJournal final : public Journal {
   const std::function<void(std::string_view)>& on_phase_;
   Seconds spent_before_;
   Clock::time_point start_ = Clock::now();
-  bool searched_ = false;
 };
 
 void count_trials(const OutcomeCounts& outcomes, Counters& counters) {
@@ -78,8 +74,17 @@ void count_trials(const OutcomeCounts& outcomes, Counters& counters) {
     counters.trials[i] += static_cast<std::uint64_t>(outcomes[i]);
 }
 
+/// Generates the code of a job's variants, and adds it to the package that workers get.
+VariantOffer generate_variants(const JobRequest& request, KernelPackage& package) {
+  if (request.shard.count > 1)
+    return {.refusal = "variants take the params that lead in the whole space, not in a shard"};
+  Rewriting rewriting = rewrite_kernel(package.kernel.manifest, package.kernel.source);
+  if (rewriting.code.empty()) return {.refusal = std::move(rewriting.refusal)};
+  return {.source = package.variants.add(std::move(rewriting.code))};
+}
+
 RunRequest plan_run(Database& database, const Job& job, const ResultTable& table,
-                    const TrialRows& rows) {
+                    const TrialRows& rows, const VariantOffer& variants) {
   const JobRequest& asked = job.request;
   const Size& size = asked.sizes[job.sizes_done];
   const auto share = [&](Seconds time, std::size_t sizes) {
@@ -94,11 +99,12 @@ RunRequest plan_run(Database& database, const Job& job, const ResultTable& table
       .firm_budget = asked.reason == Reason::user && !table.kernel().manifest.captured,
       .suspects = table.suspects(),
       .earlier = database.read([&](Sql& sql) { return rows.load(sql); }),
-      .code_hash = table.kernel().rewriting.hash,
+      .variants = variants,
       .seed = static_cast<std::uint32_t>(job.id),
       .recheck = asked.recheck,
       .needs_quiet = asked.reason == Reason::schedule,
-      .accept_slowdown = job.deferrals >= kPatientDeferrals};
+      .accept_slowdown = job.deferrals >= kPatientDeferrals,
+      .shard = asked.shard};
   if (const auto incumbent = table.find(size)) request.incumbent = *incumbent;
   request.priors = database.read([&](Sql& sql) {
     auto priors = load_priors(sql, table.kernel(), table.device(), size);
@@ -108,9 +114,6 @@ RunRequest plan_run(Database& database, const Job& job, const ResultTable& table
   });
   for (const NamedConfig& candidate : asked.candidates)
     request.candidates.push_back(resolve_config(candidate, table.kernel().manifest));
-  request.shard = {asked.shard.index, asked.shard.count};
-  // Variants depend on the winner of the whole space.
-  if (request.shard.count > 1) request.code_hash.clear();
   return request;
 }
 
@@ -143,15 +146,25 @@ void log_winners(const Job& job, const Manifest& manifest, const std::string& si
                  result.warning);
     return;
   }
-  const Finalist& winner = result.finalists.front();
+  const Finalist& winner = *result.own_winner();
   spdlog::info("job {}: {} at {} on {}: {} takes {:.4g} us, the default {:.4g} us{}{}", job.id,
-               manifest.name, size_text, job.device,
-               describe_config(write_config(winner.config, manifest)), winner.time_us,
-               result.default_time_us, result.warning.empty() ? "" : "; ", result.warning);
-  if (!result.rewritten.wins) return;
-  const Finalist& variant = result.rewritten.finalists.front();
+               manifest.name, size_text, job.device, describe_config(winner.config, manifest),
+               winner.time_us, result.default_time_us, result.warning.empty() ? "" : "; ",
+               result.warning);
+  if (!result.variant_wins()) return;
+  const Finalist& variant = result.finalists.front();
   spdlog::info("job {}: rewritten, {} takes {:.4g} us", job.id,
-               describe_config(write_config(variant.config, manifest)), variant.time_us);
+               describe_config(variant.config, manifest), variant.time_us);
+}
+
+/// Stores a run's result, with the code of the variants in it.
+void save_run(Sql& sql, const Job& job, const KernelPackage& package, const RunOutcome& run,
+              const Result* incumbent) {
+  VariantSources used;
+  collect_sources(run.result, package.variants, used);
+  save_variant_sources(sql, job.version, used);
+  save_result(sql, {package.kernel, job.device}, run.result,
+              run.searched ? std::optional(job.id) : std::nullopt, incumbent);
 }
 
 }  // namespace
@@ -159,11 +172,12 @@ void log_winners(const Job& job, const Manifest& manifest, const std::string& si
 void run_job(const JobContext& context, const Instance& instance, Job& job,
              const std::stop_token& stop, const std::function<void(std::string_view)>& on_phase) {
   const auto kernel = context.catalog.version(job.version);
-  const KernelPackage package{
+  KernelPackage package{
       *kernel, context.database.read([&](Sql& sql) { return load_data(sql, job.version); })};
   const Manifest& manifest = package.kernel.manifest;
   const Subject subject{package.kernel, job.device};
   require_data(package);
+  const VariantOffer variants = generate_variants(job.request, package);
   DeviceExecutor executor({context.pool, instance, package, job.request.trial_timeout}, stop);
 
   while (job.sizes_done < job.request.sizes.size()) {
@@ -182,28 +196,26 @@ void run_job(const JobContext& context, const Instance& instance, Job& job,
                           (job.request.reason != Reason::schedule ||
                            incumbent->at + job.request.retry > job.created_at);
     if (!needless) yield_to_other_nodes(context, job, *table, size, stop);
-    std::optional<Result> result;
+    std::optional<RunOutcome> run;
     try {
       if (!needless)
-        result = tune(executor, manifest, instance.device,
-                      plan_run(context.database, job, *table, rows), journal);
+        run = tune(executor, manifest, instance.device,
+                   plan_run(context.database, job, *table, rows, variants), journal);
     } catch (const InputError& error) {
       add_problem(job, size_text, error.what());
     }
-    const bool held = current && !table->needs_check(*incumbent) && !incumbent->finalists.empty();
-    if (result && result->verdict == Result::Verdict::broken)
-      add_problem(job, size_text, result->warning);
-    if (result && held && outweighs(*incumbent, *result)) {
-      add_problem(job, size_text, result->warning);
-      result.reset();
+    const bool held = current && !table->is_held_back(*incumbent) && !incumbent->finalists.empty();
+    if (run && run->result.verdict == Result::Verdict::broken)
+      add_problem(job, size_text, run->result.warning);
+    if (run && held && outweighs(*incumbent, run->result)) {
+      add_problem(job, size_text, run->result.warning);
+      run.reset();
     }
     ++job.sizes_done;
     job.interruptions = 0;
     try {
       context.catalog.change_results(subject, [&](Sql& sql) {
-        if (result)
-          save_result(sql, subject, *result,
-                      journal.searched() ? std::optional(job.id) : std::nullopt, incumbent.get());
+        if (run) save_run(sql, job, package, *run, incumbent.get());
         journal.save_progress(sql);
         count_trials(rows.count(sql), context.counters);
       });
@@ -211,9 +223,9 @@ void run_job(const JobContext& context, const Instance& instance, Job& job,
       --job.sizes_done;
       throw;
     }
-    if (!result || result->finalists.empty()) continue;
+    if (!run || run->result.finalists.empty()) continue;
     if (context.upstream != nullptr) context.upstream->wake();
-    log_winners(job, manifest, size_text, *result);
+    log_winners(job, manifest, size_text, run->result);
   }
 }
 

@@ -199,6 +199,7 @@ bool Upstream::push(const Registration& registration, const Kernel& kernel, cons
                     const std::map<Size, Result>& theirs) {
   KernelArchive archive{{kernel, {}}, origin_name(registration.origin)};
   std::ignore = database_.read([&](Sql& sql) {
+    archive.package.variants = load_variant_sources(sql, kernel.version);
     return visit_records(sql, kernel, {.device = device.id, .history = false}, [&](Record record) {
       const auto held = theirs.find(record.result.size);
       if (make_shareable(record) &&

@@ -41,8 +41,7 @@ std::vector<Device> Catalog::Devices::all() const {
 
 Catalog::Loaded::Loaded(std::shared_ptr<const Kernel> of, MemoryBudget& budget)
     : kernel(std::move(of)), share(budget) {
-  share.add(kernel->source.size() + kernel->rewriting.code.size() +
-            kParsedBytesPerByte * dump_json(kernel->document).size());
+  share.add(kernel->source.size() + kParsedBytesPerByte * dump_json(kernel->document).size());
 }
 
 Catalog::Catalog(Database& database, std::size_t memory)
@@ -157,9 +156,12 @@ bool Catalog::add(const KernelPackage& package, Origin origin, bool replace) {
   if (old != nullptr && origin == Origin::bundled && old->origin != Origin::bundled) return false;
   if (old != nullptr && !replace) return false;
   const bool fresh = old == nullptr || old->version != kernel.version;
+  const auto described_otherwise = [&] {
+    const auto stored = this->kernel(kernel.manifest.name);
+    return stored->document != kernel.document || stored->unrewritten != kernel.unrewritten;
+  };
   // An import may have brought this version without its data.
-  if (fresh || old->origin != origin || !package.data.empty() ||
-      this->kernel(kernel.manifest.name)->document != kernel.document) {
+  if (fresh || old->origin != origin || !package.data.empty() || described_otherwise()) {
     // A bundled kernel is registered again at each start, so losing it would cost nothing.
     database_.write([&](Sql& sql) { save_kernel(sql, package, origin); },
                     origin == Origin::bundled ? Durability::buffered : Durability::synced);

@@ -164,6 +164,10 @@ void import_records(Database& database, Catalog& catalog, KernelArchive& archive
   std::set<std::string> changed;
   std::map<std::string, const Device*> outdated;
   database.write([&](Sql& sql) {
+    // Results that are here already may have been waiting for their code.
+    if (save_variant_sources(sql, archive.package.kernel.version, archive.package.variants)) {
+      for (const auto& [described, id] : ids) changed.insert(id);
+    }
     for (const Record* record : merge_records(sql, archive, known->present, counts)) {
       changed.insert(record->device.id);
       // An absent model takes the driver and limits under which its last result came.

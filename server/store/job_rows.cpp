@@ -105,11 +105,11 @@ std::string Job::message() const {
   return problem.empty() && !put_off.empty() ? std::string(kPutOff) + put_off : problem;
 }
 
-Json write_shard(const JobShard& shard) { return Json::array({shard.index, shard.count}); }
+Json write_shard(const Shard& shard) { return Json::array({shard.index, shard.count}); }
 
-JobShard read_shard(const Field& field) {
+Shard read_shard(const Field& field) {
   const std::vector<Field> numbers = field.items(2, 2);
-  const std::int64_t count = numbers[1].integer(1, JobShard::kMost);
+  const std::int64_t count = numbers[1].integer(1, Shard::kMost);
   return {numbers[0].integer(0, count - 1), count};
 }
 

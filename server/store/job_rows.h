@@ -7,23 +7,13 @@
 
 #include "server/store/schedule.h"
 #include "tuner/lookup/documents.h"
+#include "tuner/model/shard.h"
 
 namespace ndtune {
 
-/// One of `count` parts of a search space, counted from 0.
-struct JobShard {
-  /// Far more nodes than anyone splits one search among.
-  static constexpr std::int64_t kMost = 1000;
-
-  std::int64_t index = 0;
-  std::int64_t count = 1;
-
-  bool operator==(const JobShard&) const = default;
-};
-
 /// As `[index, count]`. Reading throws InputError.
-Json write_shard(const JobShard& shard);
-JobShard read_shard(const Field& field);
+Json write_shard(const Shard& shard);
+Shard read_shard(const Field& field);
 
 /// What a job is to do. Equal requests for one kernel version and device share a job.
 struct JobRequest {
@@ -42,7 +32,7 @@ struct JobRequest {
   bool recheck = false;
   Window window = Window();  ///< when it may start
   Seconds retry{60};         ///< the longest wait after it was put off
-  JobShard shard = {};
+  Shard shard = {};
   std::vector<NamedConfig> candidates = {};  ///< if there are any, only they are tried
 
   bool operator==(const JobRequest&) const = default;

@@ -50,7 +50,7 @@ int erase_captured_versions(Sql& sql) {
       "DELETE FROM schedules WHERE kernel IN (SELECT name FROM kernels WHERE origin = 'captured')");
   int erased = 0;
   for (const char* table : {"best", "history", "imported_trials", "revisions", "jobs",
-                            "kernel_files", "kernels", "kernel_versions"}) {
+                            "kernel_files", "variant_sources", "kernels", "kernel_versions"}) {
     erased = sql.exec(
         fmt::format("DELETE FROM {} WHERE version IN (SELECT version FROM kernel_versions WHERE "
                     "description ->> '$.manifest.captured')",
@@ -90,6 +90,25 @@ DataFiles load_data(Sql& sql, const std::string& version) {
     data[row.getColumn(0).getString()] = row.getColumn(1).getString();
   }
   return data;
+}
+
+bool save_variant_sources(Sql& sql, const std::string& version, const VariantSources& sources) {
+  bool added = false;
+  for (const auto& [id, code] : sources.unsealed()) {
+    if (execute(sql, "INSERT OR IGNORE INTO variant_sources VALUES (?, ?, ?)", version,
+                format_source_id(id), *code) > 0)
+      added = true;
+  }
+  return added;
+}
+
+VariantSources load_variant_sources(Sql& sql, const std::string& version) {
+  VariantSources sources;
+  for (auto row = select(sql, "SELECT code FROM variant_sources WHERE version = ?", version);
+       row.executeStep();) {
+    sources.add(row.getColumn(0).getString());
+  }
+  return sources;
 }
 
 }  // namespace ndtune

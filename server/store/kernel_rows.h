@@ -38,4 +38,9 @@ std::vector<Registration> load_registrations(Sql& sql);
 Kernel load_kernel(Sql& sql, const std::string& version);
 DataFiles load_data(Sql& sql, const std::string& version);
 
+/// Adds to the code that a version has. It stays for as long as the version does, since history
+/// may name it. True if any of it is new.
+bool save_variant_sources(Sql& sql, const std::string& version, const VariantSources& sources);
+VariantSources load_variant_sources(Sql& sql, const std::string& version);
+
 }  // namespace ndtune

@@ -57,15 +57,19 @@ void visit(Archive& archive, T& value) {
       for (auto& item : value) all(item);
     }
     // The bindings below stop compiling when a member is added.
-  } else if constexpr (std::is_same_v<T, Rewrite> || std::is_same_v<T, Config>) {
+  } else if constexpr (std::is_same_v<T, Config> || std::is_same_v<T, VariantSearch>) {
     auto& [a, b, c] = value;
     all(a, b, c);
-  } else if constexpr (std::is_same_v<T, Finalist> || std::is_same_v<T, Rewritten>) {
+  } else if constexpr (std::is_same_v<T, Variant>) {
+    auto& [source, b, c, d] = value;
+    all(source);
+    if (source != kOwnSource) all(b, c, d);
+  } else if constexpr (std::is_same_v<T, Finalist>) {
     auto& [a, b, c, d, e] = value;
     all(a, b, c, d, e);
   } else {
-    auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q] = value;
-    all(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q);
+    auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r] = value;
+    all(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r);
   }
 }
 

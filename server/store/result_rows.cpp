@@ -65,14 +65,11 @@ class Slot {
   std::string size_;
 };
 
-bool same_winner(const Result& a, const Result& b) {
-  if (a.finalists.empty() || b.finalists.empty()) return a.finalists.size() == b.finalists.size();
-  return a.finalists.front().config == b.finalists.front().config;
-}
-
-std::optional<Config> winning_variant(const Result& result) {
-  return result.rewritten.wins ? std::optional(result.rewritten.finalists.front().config)
-                               : std::nullopt;
+/// A pin is on the winner of the own source, since a variant lapses when its code is replaced.
+bool same_own_winner(const Result& a, const Result& b) {
+  const Finalist* first = a.own_winner();
+  const Finalist* second = b.own_winner();
+  return first != nullptr && second != nullptr ? first->config == second->config : first == second;
 }
 
 }  // namespace
@@ -89,7 +86,8 @@ Result result_column(const SQLite::Statement& row, int column, const Manifest& m
 }
 
 bool same_winners(const Result& a, const Result& b) {
-  return same_winner(a, b) && winning_variant(a) == winning_variant(b);
+  return same_own_winner(a, b) &&
+         (a.finalists.empty() || a.finalists.front().config == b.finalists.front().config);
 }
 
 std::optional<Result> load_result(Sql& sql, const Subject& subject, const Size& size) {
@@ -133,9 +131,12 @@ std::vector<std::string> stale_sizes(Sql& sql, const std::string& version, const
                              version, device.id, device.driver, kMostSizesListed));
 }
 
-std::vector<std::string> sizes_under_older_checks(Sql& sql, const Subject& subject) {
+std::vector<std::string> sizes_from_older_releases(Sql& sql, const Subject& subject) {
   return first_column(select(sql, R"(
-    SELECT size FROM best WHERE version = ? AND device = ? AND coalesce(result ->> 'checks', 0) < ?)",
+    SELECT size FROM best WHERE version = ? AND device = ?
+      AND (coalesce(result ->> 'checks', 0) < ?
+        OR (result -> '$.rewritten.finalists[0]' IS NOT NULL
+          AND result -> '$.rewritten.finalists[0].rewrite.code_hash' IS NULL)))",
                              subject.kernel.version, subject.device, Result::kChecks));
 }
 
@@ -143,9 +144,10 @@ void save_result(Sql& sql, const Subject& subject, Result result,
                  std::optional<std::int64_t> search, const Result* seen) {
   Slot slot(sql, subject, result.size);
   if (const auto& current = slot.current) {
-    const bool pin_was_checked = seen != nullptr && seen->pinned && same_winner(*seen, *current);
-    if (current->pinned && !pin_was_checked && !same_winner(*current, result)) return;
-    result.pinned = current->pinned && same_winner(*current, result);
+    const bool pin_was_checked =
+        seen != nullptr && seen->pinned && same_own_winner(*seen, *current);
+    if (current->pinned && !pin_was_checked && !same_own_winner(*current, result)) return;
+    result.pinned = current->pinned && same_own_winner(*current, result);
   }
   if (!slot.current || !same_winners(*slot.current, result)) slot.entry = slot.log("tuned", result);
   slot.store(result);

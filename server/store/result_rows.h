@@ -29,7 +29,7 @@ struct HistoryEntry {
 /// so it is given the earliest date: then it is due for a retune, and any other may replace it.
 Result result_column(const SQLite::Statement& row, int column, const Manifest& manifest);
 
-/// For the own source and among the variants. If not, history gets an entry.
+/// Both overall and of the own source. If not, history gets an entry.
 bool same_winners(const Result& a, const Result& b);
 
 std::optional<Result> load_result(Sql& sql, const Subject& subject, const Size& size);
@@ -47,8 +47,9 @@ std::vector<std::string> sizes_older_than(Sql& sql, const std::string& version,
 /// Those measured under another driver than the device's.
 std::vector<std::string> stale_sizes(Sql& sql, const std::string& version, const Device& device);
 
-/// All those that were measured under older checks than today's.
-std::vector<std::string> sizes_under_older_checks(Sql& sql, const Subject& subject);
+/// All those that were measured under older checks than today's, or have a variant whose code
+/// was not stored.
+std::vector<std::string> sizes_from_older_releases(Sql& sql, const Subject& subject);
 
 /// Stores what a run found, with a history entry if the winner changes. `search` is the job, if it
 /// searched. `seen` is the incumbent that the run started from: a pin set since then prevails.

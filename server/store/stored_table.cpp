@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "server/store/kernel_rows.h"
 #include "server/store/packed_result.h"
 #include "server/store/result_rows.h"
 #include "tuner/base/error.h"
@@ -16,14 +17,15 @@ constexpr std::size_t kAllocationBytes = 16;
 class StoredResults final : public ResultSource {
  public:
   StoredResults(Database& database, MemoryBudget& budget, std::shared_ptr<const Kernel> kernel,
-                std::string device, std::size_t count)
+                std::string device, std::size_t count, std::size_t code_bytes)
       : database_(database),
         budget_(budget),
         share_(budget),
         kernel_(std::move(kernel)),
         device_(std::move(device)),
         slots_(count) {
-    share_.add(kTableBytes + count * 8 * (1 + kernel_->manifest.size_variables.size()));
+    share_.add(kTableBytes + code_bytes +
+               count * 8 * (1 + kernel_->manifest.size_variables.size()));
   }
   StoredResults(const StoredResults&) = delete;
   StoredResults& operator=(const StoredResults&) = delete;
@@ -72,10 +74,11 @@ std::shared_ptr<const ResultTable> open_table(Database& database, MemoryBudget& 
     SizeIndex sizes(kernel->manifest.size_variables.size(), load_sizes(sql, subject));
     Suspects faults;
     visit_results_with_faults(sql, subject, [&](const Result& result) { faults.add(result); });
-    auto source =
-        std::make_unique<StoredResults>(database, budget, kernel, device.id, sizes.count());
+    VariantSources variants = load_variant_sources(sql, kernel->version);
+    auto source = std::make_unique<StoredResults>(database, budget, kernel, device.id,
+                                                  sizes.count(), variants.bytes());
     return std::make_shared<const ResultTable>(kernel, device, std::move(sizes), std::move(faults),
-                                               std::move(source));
+                                               std::move(source), std::move(variants));
   });
 }
 

@@ -12,6 +12,7 @@
 #include "tests/support/helpers.h"
 #include "tuner/lookup/export.h"
 #include "tuner/model/package.h"
+#include "tuner/model/rewriter.h"
 
 namespace ndtune::testing {
 namespace {
@@ -284,16 +285,20 @@ TEST_F(ClientLibrary, EnqueuesTheRewrittenSourceAndLooksUpTheAppsOwn) {
   const Json patch = {{"code", text}, {"params", nullptr}, {"global", {"n"}}, {"guarded", false}};
   const auto kernel = std::make_shared<Kernel>(a_package(patch.dump()).kernel);
   const Device described = identify(device);
+  VariantSources variants;
+  const SourceId id = variants.add(rewrite_kernel(kernel->manifest, kernel->source).code);
   const Result result{.size = {kN},
-                      .finalists = {{{{}, Extent{32, 1, 1}}, 2, 0, true}},
+                      .finalists = {{{{}, Extent{24, 1, 1}, Variant{id, {4, 1, 1}}}, 1, 0, true},
+                                    {{{}, Extent{32, 1, 1}}, 2, 0, true}},
                       .driver = described.driver,
-                      .rewritten = {kernel->rewriting.hash,
-                                    {{{{}, Extent{24, 1, 1}, Rewrite{{4, 1, 1}}}, 1, 0, true}},
-                                    true}};
-  // Without the source, so the library has to rewrite the app's.
-  daemon.behave(FakeDaemon::replying(
-      write_export({std::make_shared<ResultTable>(kernel, described, std::vector{result})}, false)
-          .dump()));
+                      .variants = {id}};
+  // Without the source, so the library has to open the variant's code with the app's.
+  const std::string reply =
+      write_export(
+          {std::make_shared<ResultTable>(kernel, described, std::vector{result}, variants)}, false)
+          .dump();
+  ASSERT_EQ(reply.find("get_global_size"), std::string::npos);
+  daemon.behave(FakeDaemon::replying(reply));
   const Client client(options);
   query.source = ndtune_own_source(client.get(), text, "");
   arg_count = 2;

@@ -7,6 +7,7 @@
 #include "tuner/model/draft.h"
 #include "tuner/model/kernel.h"
 #include "tuner/model/package.h"
+#include "tuner/model/rewriter.h"
 #include "tuner/model/scalar.h"
 #include "tuner/model/settings.h"
 
@@ -46,7 +47,8 @@ void read_as_expression(std::string_view text) {
 void read_as_size(std::string_view text) {
   const Size size = parse_size(text, a_manifest());
   if (parse_size(format_size(size, a_manifest()), a_manifest()) != size) std::abort();
-  plan_launch(a_manifest(), kLimits, size, {{}, Extent{4, 2, 1}, Rewrite{{1, 16, 1}}});
+  plan_launch(a_manifest(), kLimits, size,
+              {{}, Extent{4, 2, 1}, Variant{kUnstoredSource, {1, 16, 1}}});
 }
 
 void read_as_source(std::string_view text) {

@@ -13,6 +13,7 @@
 #include "tuner/model/kernel.h"
 #include "tuner/model/launch.h"
 #include "tuner/model/package.h"
+#include "tuner/model/rewriter.h"
 #include "tuner/model/settings.h"
 #include "tuner/opencl/identify.h"
 
@@ -157,23 +158,26 @@ class Rewritten : public ::testing::Test {
     for (int i = 0; i < cases; ++i) {
       const auto dimensions = static_cast<std::size_t>(1 + i % 3);
       const Kernel kernel = kernel_named(rewritten, dimensions, guarded);
-      ASSERT_EQ(kernel.rewriting.refusal, "");
+      const Rewriting rewriting = rewrite_kernel(kernel.manifest, kernel.source);
+      ASSERT_EQ(rewriting.refusal, "");
       Shape shape{.size = {1, 1, 1}};
       Config config{{},
                     Extent{1, 1, 1},
-                    Rewrite{.contiguous = draw({0, 1}) == 1, .overlap = draw({0, 1, 1}) == 1}};
+                    Variant{.source = source_id(rewriting.code),
+                            .contiguous = draw({0, 1}) == 1,
+                            .overlap = draw({0, 1, 1}) == 1}};
       for (std::size_t d = 0; d < dimensions; ++d) {
         shape.size[d] = draw({1, 2, 7, 8, 13, 16, 24}) * (dimensions == 1 ? draw({4, 5}) : 1);
         shape.offset[d] = draw({0, 0, 5});
         (*config.local)[d] = draw({1, 2, 3, 4});
-        config.rewrite->items[d] = draw({1, 1, 2, 3, 4});
+        config.variant.items[d] = draw({1, 1, 2, 3, 4});
       }
       SCOPED_TRACE(write_config(config, kernel.manifest).dump() + " at " + Json(shape.size).dump());
       const Launch plain{dimensions, {shape.size[0], shape.size[1], shape.size[2]}, std::nullopt};
       const auto plan = plan_launch(kernel.manifest, identify(device()).limits, shape.size, config);
       ASSERT_TRUE(plan);
       const cl::Program variant =
-          build(kernel.rewriting.code, build_options(config, kernel.manifest, shape.size));
+          build(rewriting.code, build_options(config, kernel.manifest, shape.size));
       for (const bool in_place : {false, true}) {
         shape.in_place = in_place;
         ASSERT_EQ(run(variant, entry, shape, entry == rewritten ? plan->launches.front() : plain),
@@ -197,9 +201,11 @@ TEST_F(Rewritten, AnyOfSeveralBuffersMayBeTheSame) {
   const cl::Program original = build(kSource, "");
   for (const auto& [entry, count] : {std::pair("three", 3U), std::pair("four", 4U)}) {
     const Kernel kernel = kernel_named(entry, 1, false);
-    const Config config{{}, Extent{2, 1, 1}, Rewrite{{2, 1, 1}, false, true}};
+    const Rewriting rewriting = rewrite_kernel(kernel.manifest, kernel.source);
+    const Config config{
+        {}, Extent{2, 1, 1}, Variant{source_id(rewriting.code), {2, 1, 1}, false, true}};
     const cl::Program variant =
-        build(kernel.rewriting.code, build_options(config, kernel.manifest, {8, 1, 1}));
+        build(rewriting.code, build_options(config, kernel.manifest, {8, 1, 1}));
     // Two bits of `choice` pick each argument's buffer.
     for (unsigned choice = 0; choice < 1U << (2 * count); choice += count == 3 ? 1 : 5) {
       std::array<std::array<int, 32>, 2> values{};

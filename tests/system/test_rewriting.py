@@ -1,7 +1,10 @@
 """Automatic work per item, from a bare source file to a launch of the served code."""
 
+import json
+
 import numpy as np
 import pyopencl as cl
+from conftest import eventually
 
 # Slow unless it is rewritten, so that the outcome does not depend on the machine.
 ADD = """
@@ -54,6 +57,52 @@ def test_two_commands_give_code_for_any_size(ndtune):
         assert "code" not in own
         assert own["launches"][0]["global"] == [10007]
     assert "token" in own["unrewritten"]
+
+
+def tune_add(ndtune):
+    (ndtune.folder / "add.cl").write_text(ADD)
+    manifest = ndtune.run("init", ndtune.folder / "add.cl").stdout.strip()
+    document = ndtune.json("inspect", manifest, "--inline") | {"sizes": [{"n": 65536}]}
+    (ndtune.folder / "add.json").write_text(json.dumps(document))
+    ndtune.run("tune", ndtune.folder / "add.json", "--budget", "3s")
+    return document
+
+
+def test_stored_code_outlasts_a_registration_travels_and_is_sealed_in_public(ndtune):
+    document = tune_add(ndtune)
+    # Another ndtune may generate other code, so what is served must be what was stored.
+    ((code,),) = ndtune.sql("SELECT code FROM variant_sources")
+    exported = ndtune.folder / "export.json"
+    exported.write_text(ndtune.run("export", "--kernel", "add").stdout)
+    other = ndtune.folder / "other"
+    ndtune.run("import", exported, "--state", other)
+    assert ndtune.json("get", "add", "--rewrite", "--state", other)["code"] == code
+
+    daemon = ndtune.serve()
+    daemon.request("DELETE", "/kernels/add")
+    assert daemon.request("PUT", "/kernels/add", document)[1]["jobs"] == []
+    assert daemon.request("GET", "/tune?kernel=add&rewrite=1")[1]["code"] == code
+    public = daemon.get("/results?kernel=add")
+    assert [list(variant) for variant in public["kernels"][0]["variants"].values()] == [["sealed"]]
+    assert "idle" not in json.dumps(public)
+
+
+def test_a_variant_of_an_older_release_stays_in_history_and_is_searched_again(ndtune):
+    tune_add(ndtune)
+    paths = ", ".join(f"'$.rewritten.finalists[{i}].rewrite.code_hash'" for i in range(2))
+    for table in ("best", "history"):
+        ndtune.sql(f"UPDATE {table} SET result = json_remove(result, {paths})")
+    ndtune.sql("DELETE FROM variant_sources")
+    ((old,),) = ndtune.sql("SELECT result FROM history")
+    answer = ndtune.json("get", "add", "--rewrite")
+    assert answer["verified"]
+    assert "code" not in answer
+
+    daemon = ndtune.serve()
+    eventually(lambda: "code" in daemon.request("GET", "/tune?kernel=add&rewrite=1")[1])
+    history = daemon.get("/results/history?kernel=add")
+    assert len(history) == 2
+    assert history[-1]["result"] == json.loads(old)
 
 
 def test_the_report_says_why_a_kernel_is_left(ndtune):

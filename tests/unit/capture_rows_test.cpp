@@ -32,5 +32,23 @@ TEST(CapturedData, OfTheOldestRecordingsMakesRoom) {
   });
 }
 
+TEST(CapturedData, IsErasedWithTheCodeOfItsVariants) {
+  const TemporaryFolder folder;
+  Database database(folder / "ndtune.db");
+  database.write([](Sql& sql) {
+    KernelPackage package = a_package();
+    const SourceId id = package.variants.add("code");
+    for (const bool captured : {false, true}) {
+      package.kernel.version = captured ? "captured" : "a user's";
+      package.kernel.document["captured"] = captured;
+      save_version(sql, package);
+      save_variant_sources(sql, package.kernel.version, package.variants);
+    }
+    EXPECT_EQ(erase_captured_versions(sql), 1);
+    EXPECT_FALSE(load_variant_sources(sql, "captured").contains(id));
+    EXPECT_TRUE(load_variant_sources(sql, "a user's").contains(id));
+  });
+}
+
 }  // namespace
 }  // namespace ndtune::testing

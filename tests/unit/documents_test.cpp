@@ -26,7 +26,7 @@ TEST(Documents, AnAnswerWithEveryFieldIsWrittenAsItWasRead) {
 TEST(Documents, ANamedConfigIsWrittenLikeItsConfig) {
   const Manifest manifest = a_package().kernel.manifest;
   Config rewritten = config(4, 32);
-  rewritten.rewrite = Rewrite{{8, 1, 1}, true, false};
+  rewritten.variant = {source_id("code"), {8, 1, 1}, true, false};
   for (const Config& original : {config(2, 64), Config{{1}, {}}, rewritten}) {
     const NamedConfig named = name_config(original, manifest);
     const Json json = write_config(original, manifest);

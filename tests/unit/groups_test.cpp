@@ -1,6 +1,7 @@
 #include "tuner/model/groups.h"
 
 #include "tests/support/helpers.h"
+#include "tuner/model/rewriter.h"
 #include "tuner/model/settings.h"
 #include "tuner/search/kernel_space.h"
 

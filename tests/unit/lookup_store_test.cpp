@@ -37,13 +37,16 @@ RC_GTEST_PROP(PackedResult, ComesBackWhole,
               (std::int64_t number, double time, bool flag, const std::string& text)) {
   const Manifest manifest = a_package().kernel.manifest;
   const Finalist variant{
-      {{number}, Extent{number, 1, 1}, Rewrite{{4, 1, 1}, flag, !flag}}, time, number, flag};
+      {{number}, Extent{number, 1, 1}, Variant{source_id(text), {4, 1, 1}, flag, !flag}},
+      time,
+      number,
+      flag};
   const Result result{{number}, Result::Verdict::unverified,
-                      text,     {{{{-1}, {}}, time}},
+                      text,     {variant, {{{-1}, {}}, time}},
                       time,     0.5,
                       text,     now(),
                       flag,     {config(2, 64)},
-                      !flag,    {text, {variant}, flag, time, text}};
+                      !flag,    {source_id(text), text, -time}};
   RC_ASSERT(write_result(unpack(pack(result).data()), manifest) == write_result(result, manifest));
 }
 

@@ -1,10 +1,8 @@
 #include "tuner/model/rewriter.h"
 
 #include "tests/support/helpers.h"
-#include "tests/support/scripted_executor.h"
-#include "tuner/lookup/answer.h"
+#include "tuner/model/launch.h"
 #include "tuner/model/settings.h"
-#include "tuner/pipeline/run.h"
 
 namespace ndtune::testing {
 namespace {
@@ -26,7 +24,7 @@ std::string refusal(const std::string& before, const std::string& body,
                  "\n__kernel void k(__global float* out, uint n) { out[get_global_id(0)] = 1;\n" +
                  body + "\n}",
              patch)
-      .rewriting.refusal;
+      .unrewritten;
 }
 
 TEST(Rewriter, LeavesAKernelThatDependsOnItsGroupOrOrder) {
@@ -76,7 +74,7 @@ TEST(Rewriter, LeavesWhatItCannotRead) {
       refusal("__kernel void other(__global float* o) { o[get_global_id(0)] = 1; }", "other(out);"),
       HasSubstr("a call of a kernel"));
   EXPECT_EQ(plain_kernel(std::string(kPlain) + "kernel void outer(global float* o) { k(o, 1); }")
-                .rewriting.refusal,
+                .unrewritten,
             "another kernel calls it");
   for (const char* head :
        {"#define ARGS global float* out, uint n\nkernel void k(ARGS)",
@@ -101,7 +99,8 @@ TEST(Rewriter, IsNotPutOffByWhatTheKernelNeverReaches) {
 TEST(Rewriter, KeepsWhatItInsertsApartFromTheSourcesWords) {
   const Kernel kernel =
       plain_kernel(std::string(kPlain) + "kernel void other(global int*a){a[0]=1;}");
-  EXPECT_THAT(kernel.rewriting.code, HasSubstr("{ NDTUNE_AS_WRITTEN a[0]"));
+  EXPECT_THAT(rewrite_kernel(kernel.manifest, kernel.source).code,
+              HasSubstr("{ NDTUNE_AS_WRITTEN a[0]"));
 }
 
 RC_GTEST_PROP(Rewriter, TakesAnyText, ()) {
@@ -119,86 +118,12 @@ RC_GTEST_PROP(Rewriter, AVariantCoversAnySizeAndGuardsWhatItPads, ()) {
   const Size size{*rc::gen::inRange<std::int64_t>(1, 1 << 20)};
   const std::int64_t local = *rc::gen::inRange(1, 1025);
   const std::int64_t factor = *rc::gen::inRange(1, 17);
-  const Config variant{{}, Extent{local, 1, 1}, Rewrite{{factor, 1, 1}}};
+  const Config variant{{}, Extent{local, 1, 1}, Variant{source_id("code"), {factor, 1, 1}}};
   const std::int64_t global =
       plan_launch(manifest, a_gpu().limits, size, variant)->launches[0].global[0];
   RC_ASSERT(global % local == 0);
   RC_ASSERT(global * factor >= size[0] && (global - local) * factor < size[0]);
   RC_ASSERT(guarded_ends(manifest, size, variant)[0] == (global * factor > size[0] ? size[0] : 0));
-}
-
-/// Four items per item are best, unless a test says otherwise.
-class Variants : public ::testing::Test {
- protected:
-  Variants() {
-    executor.time_us = [this](const Config& c) {
-      return !c.rewrite ? 100 : best_us + 5 * std::abs(std::log2(c.rewrite->items[0]) - 2);
-    };
-  }
-
-  ResultTable go() {
-    const Result result = tune(executor, kernel->manifest, a_gpu(), request, journal);
-    const Json stored = write_result(result, kernel->manifest);
-    return {kernel, a_gpu(), {read_result(Field(stored, ""), kernel->manifest)}};
-  }
-
-  std::shared_ptr<const Kernel> kernel = std::make_shared<Kernel>(plain_kernel());
-  std::string hash = kernel->rewriting.hash;
-  RunRequest request{.size = {4096}, .code_hash = hash};
-  double best_us = 50;
-  ScriptedExecutor executor;
-  ListJournal journal;
-};
-
-TEST_F(Variants, AreServedOnlyToThoseWhoHaveTheVerifiedCode) {
-  const ResultTable table = go();
-  const Answer answer = table.answer({4096}, hash);
-  EXPECT_EQ(answer.config.rewrite->items[0], 4);
-  EXPECT_TRUE(answer.verified);
-  EXPECT_EQ(table.write_answer(answer)["code"], kernel->rewriting.code);
-  EXPECT_FALSE(table.answer({4096}).config.rewrite);
-  EXPECT_FALSE(table.answer({4096}, "another").config.rewrite);
-  EXPECT_THAT(table.write_answer(table.answer({4099}, hash))["options"].get<std::string>(),
-              HasSubstr("-DNDTUNE_END_X=4099"));
-}
-
-TEST_F(Variants, ThatAreSlowerServeOnlySizesThatNeedPadding) {
-  best_us = 120;
-  const ResultTable table = go();
-  EXPECT_FALSE(table.answer({4096}, hash).config.rewrite);
-  EXPECT_FALSE(table.answer({1 << 20}, hash).config.rewrite);
-  EXPECT_TRUE(table.answer({4099}, hash).config.rewrite);
-}
-
-TEST_F(Variants, ThatAreWrongAreNeverServed) {
-  executor.outcome = [](const Config& c, const Size&, Order) {
-    return c.rewrite ? Outcome::wrong : Outcome::ok;
-  };
-  const ResultTable table = go();
-  EXPECT_TRUE(table.answer({4096}, hash).verified);
-  EXPECT_EQ(table.why_unrewritten(table.answer({4096}, hash)), "its variants failed as wrong");
-  EXPECT_FALSE(table.answer({4099}, hash).config.rewrite);
-}
-
-TEST_F(Variants, ThatFailAtAnAwkwardSizeStayAtTheirOwn) {
-  executor.outcome = [](const Config& c, const Size& size, Order) {
-    return c.rewrite && size[0] != 4096 ? Outcome::wrong : Outcome::ok;
-  };
-  const ResultTable table = go();
-  EXPECT_TRUE(table.answer({4096}, hash).config.rewrite);
-  EXPECT_FALSE(table.answer({4099}, hash).config.rewrite);
-}
-
-TEST_F(Variants, AreConfirmedByARetuneAndSearchedForIfTheResultHasNone) {
-  request.incumbent = go().results().front();
-  request.recheck = true;
-  executor.screened.clear();
-  best_us = 52;
-  EXPECT_NEAR(go().answer({4096}, hash).finalist->time_us, 52, 0.1);
-  EXPECT_TRUE(executor.screened.empty());
-
-  request.incumbent->rewritten = {};
-  EXPECT_TRUE(go().answer({4096}, hash).config.rewrite);
 }
 
 }  // namespace

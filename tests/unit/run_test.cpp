@@ -22,7 +22,7 @@ class TuningRun : public ::testing::Test {
 
   Result go() {
     journal.phases.clear();
-    return tune(executor, manifest, a_gpu(), request, journal);
+    return tune(executor, manifest, a_gpu(), request, journal).result;
   }
   Config winner() { return go().finalists.at(0).config; }
   void fail_when(Outcome outcome,

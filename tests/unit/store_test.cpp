@@ -125,7 +125,8 @@ TEST_F(Store, ForgetsWhatFormat4BlamedForOneDeath) {
     rows.save(sql,
               {config(1, 32), Outcome::crashed, 0, 0, "ndtune itself died during this launch"});
     rows.save(sql, {config(4, 32), Outcome::crashed, 0, 0, "the driver's process died"});
-    sql.exec("DROP TABLE interrupted_launches; PRAGMA user_version = 4");
+    sql.exec(
+        "DROP TABLE interrupted_launches; DROP TABLE variant_sources; PRAGMA user_version = 4");
   });
   Database migrated(folder / "db");
   const auto trials = migrated.read([&](Sql& sql) { return rows.load(sql); });

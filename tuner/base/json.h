@@ -30,6 +30,13 @@ struct JsonRules {
 /// Parses JSON that may hold comments and a BOM, under `JsonRules`.
 Json parse_json(std::string_view text, std::string_view origin, std::size_t most_values = SIZE_MAX);
 
+/// An empty object with room for `members`. An object copies all its members whenever it grows.
+inline Json object_with_room(std::size_t members) {
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(members);
+  return json;
+}
+
 /// Never throws on invalid UTF-8, which build logs hold.
 std::string dump_json(const Json& value, int indent = -1);
 

@@ -115,6 +115,7 @@ KernelArchive read_archive(const Field& field, const Field& head, const KnownKer
       field["version"].reject("this is a version of another kernel");
     kernel = *stored;
   }
+  archive.package.variants = VariantSources::read(field, kernel.source);
   for (const auto& [id, results] : field["results"].members()) {
     const auto device = listed_device(head, id);
     if (!device) results.reject(R"("devices" does not list this device)");
@@ -129,12 +130,9 @@ Timestamp latest_credible_date() { return now() + std::chrono::days(1); }
 std::string objection_to(const Record& record, const Manifest& manifest) {
   if (record.result.at > latest_credible_date())
     return format_timestamp(record.result.at) + " is in the future; check the clocks";
-  std::vector<Finalist> finalists = record.result.finalists;
-  std::ranges::copy(record.result.rewritten.finalists, std::back_inserter(finalists));
-  for (const Finalist& finalist : finalists) {
+  for (const Finalist& finalist : record.result.finalists) {
     if (const std::string why = objection_to(finalist, record, manifest); !why.empty()) {
-      return fmt::format("{} is illegal: {}",
-                         describe_config(write_config(finalist.config, manifest)), why);
+      return fmt::format("{} is illegal: {}", describe_config(finalist.config, manifest), why);
     }
   }
   return {};
@@ -144,13 +142,17 @@ void drop_illegal_rivals(Record& record, const Manifest& manifest) {
   const auto illegal = [&](const Finalist& finalist) {
     return !objection_to(finalist, record, manifest).empty();
   };
-  for (auto* finalists : {&record.result.finalists, &record.result.rewritten.finalists}) {
-    if (finalists->empty()) continue;
-    finalists->erase(std::remove_if(finalists->begin() + 1, finalists->end(), illegal),
-                     finalists->end());
+  Result& result = record.result;
+  // Only the best variant has been compared with the winner of the own source.
+  if (const Finalist* best = result.best_variant(); best != nullptr && illegal(*best)) {
+    result.drop_variants();
+    result.variants = {};
   }
-  Rewritten& variants = record.result.rewritten;
-  if (!variants.finalists.empty() && illegal(variants.finalists.front())) variants = {};
+  if (result.own_winner() == nullptr) return;
+  const Config winner = result.own_winner()->config;
+  std::erase_if(result.finalists, [&](const Finalist& finalist) {
+    return finalist.config != winner && illegal(finalist);
+  });
 }
 
 void check_records(const Field& field, const KernelArchive& archive) {
@@ -217,12 +219,14 @@ void Batch::add(const Record& record) {
     weight_ += 8;
   }
   Json& json = results_[record.device.id].emplace_back(write_result(record.result, manifest));
+  collect_sources(record.result, archive_.package.variants, variants_);
   std::size_t configs = 2 + record.result.finalists.size() + record.trials.size();
   for (const PastResult& past : record.history) {
     json["history"].push_back({{"cause", past.cause},
                                {"at", format_timestamp(past.at)},
                                {"current", past.current},
                                {"result", write_result(past.result, manifest)}});
+    collect_sources(past.result, archive_.package.variants, variants_);
     configs += 2 + past.result.finalists.size();
   }
   if (!record.trials.empty()) json["trials"] = write_trials(record.trials, manifest);
@@ -230,14 +234,16 @@ void Batch::add(const Record& record) {
 }
 
 Json Batch::take() {
-  const auto& [kernel, data] = archive_.package;
+  const Kernel& kernel = archive_.package.kernel;
   const bool with_source = std::exchange(with_source_, false) && !kernel.source.empty();
   Json json = write_kernel(kernel, with_source);
-  json.get_ref<Json::object_t&>().reserve(json.size() + 3);  // growing would copy every member
+  json.get_ref<Json::object_t&>().reserve(json.size() + 4);  // growing would copy every member
   if (!archive_.origin.empty()) json["origin"] = archive_.origin;
   if (with_source) {
-    for (const auto& [name, content] : data) json["files"][name]["base64"] = to_base64(content);
+    for (const auto& [name, content] : archive_.package.data)
+      json["files"][name]["base64"] = to_base64(content);
   }
+  std::exchange(variants_, {}).write(json, kernel.source, with_source);
   json["results"] = std::exchange(results_, Json::object());
   Json document = empty_archive(std::exchange(devices_, {}));
   document["kernels"].push_back(std::move(json));

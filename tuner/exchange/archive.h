@@ -55,7 +55,8 @@ Timestamp latest_credible_date();
 
 /// Why a record's result must not be stored, or empty.
 std::string objection_to(const Record& record, const Manifest& manifest);
-/// Removes the finalists, other than the winner, that the device's limits no longer allow.
+/// Removes the finalists, other than the own source's winner, that the device's limits no longer
+/// allow.
 void drop_illegal_rivals(Record& record, const Manifest& manifest);
 /// Throws InputError at the first objection.
 void check_records(const Field& field, const KernelArchive& archive);
@@ -88,6 +89,7 @@ class Batch {
   const KernelArchive& archive_;
   bool with_source_;
   std::vector<Device> devices_;
+  VariantSources variants_;  ///< those that the records use
   Json results_ = Json::object();
   std::size_t weight_ = 0;
 };

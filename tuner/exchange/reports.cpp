@@ -101,13 +101,13 @@ std::string csv_lines(const KernelArchive& archive) {
     std::vector<std::string> params;
     std::string local;
     std::string times = ",";
-    if (!result.finalists.empty()) {
+    if (const Finalist* own = result.own_winner()) {
       const Json& winner = json.at("finalists").at(0);
       for (const auto& param : winner.at("params").items())
         params.push_back(param.key() + "=" + param.value().dump());
       if (!winner.at("local").is_null())
         local = fmt::format("{}", fmt::join(winner.at("local").get<Size>(), "x"));
-      times = fmt::format("{},{}", result.finalists[0].time_us, result.default_time_us);
+      times = fmt::format("{},{}", own->time_us, result.default_time_us);
     }
     for (const std::string& text :
          {kernel.manifest.name, kernel.version, record.device.id, record.device.name, result.driver,

@@ -30,11 +30,6 @@ SizeIndex index_of(const Manifest& manifest, std::vector<Result>& results) {
   return {manifest.size_variables.size(), values};
 }
 
-bool has_variants(const Result& result, std::string_view code_hash) {
-  return !code_hash.empty() && result.rewritten.code_hash == code_hash &&
-         result.verdict == Result::Verdict::verified;
-}
-
 std::vector<AnswerDocument::Stage> describe_launches(const Manifest& manifest, const Plan& plan) {
   std::vector<AnswerDocument::Stage> stages(plan.launches.size());
   for (std::size_t i = 0; i < stages.size(); ++i) {
@@ -80,10 +75,11 @@ void describe_arguments(const Manifest& manifest, const Plan& plan, AnswerDocume
 }  // namespace
 
 ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
-                         std::vector<Result> results)
+                         std::vector<Result> results, VariantSources variants)
     : kernel_(std::move(kernel)),
       device_(std::move(device)),
-      sizes_(index_of(kernel_->manifest, results)) {
+      sizes_(index_of(kernel_->manifest, results)),
+      variants_(std::move(variants)) {
   auto held = std::make_unique<HeldResults>(results.size());
   for (Result& result : results) {
     suspects_.add(result);
@@ -94,12 +90,14 @@ ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device,
 }
 
 ResultTable::ResultTable(std::shared_ptr<const Kernel> kernel, Device device, SizeIndex sizes,
-                         Suspects suspects, std::unique_ptr<const ResultSource> source)
+                         Suspects suspects, std::unique_ptr<const ResultSource> source,
+                         VariantSources variants)
     : kernel_(std::move(kernel)),
       device_(std::move(device)),
       sizes_(std::move(sizes)),
       suspects_(std::move(suspects)),
-      source_(std::move(source)) {}
+      source_(std::move(source)),
+      variants_(std::move(variants)) {}
 
 std::shared_ptr<const Result> ResultTable::find(const Size& size) const {
   const auto number = sizes_.find(size);
@@ -131,16 +129,16 @@ std::optional<Answer> ResultTable::offer(const Size& size, const Shared& result,
 }
 
 std::optional<Answer> ResultTable::carry_over(const Size& size, const Shared& result,
-                                              std::string_view code_hash) const {
+                                              Sources sources) const {
   const Manifest& manifest = kernel_->manifest;
   // Another value of a macro makes another program, of which nothing is known.
   for (std::size_t i = 0; i < size.size(); ++i) {
     if (manifest.is_macro(i) && size[i] != result->size[i]) return std::nullopt;
   }
-  const auto first_of = [&](const std::vector<Finalist>& finalists) -> std::optional<Answer> {
-    for (const Finalist& finalist : finalists) {
-      if (!finalist.portable || suspects_.includes(finalist.config) ||
-          !is_proven(manifest, *result, finalist))
+  const auto first_of = [&](SourceId source) -> std::optional<Answer> {
+    for (const Finalist& finalist : result->finalists) {
+      if (finalist.config.variant.source != source || !finalist.portable ||
+          suspects_.includes(finalist.config) || !is_proven(manifest, *result, finalist))
         continue;
       if (auto found = offer(size, result, finalist);
           found && carries_over(manifest, device_, *found))
@@ -148,22 +146,22 @@ std::optional<Answer> ResultTable::carry_over(const Size& size, const Shared& re
     }
     return std::nullopt;
   };
-  std::optional<Answer> own = first_of(result->finalists);
+  std::optional<Answer> own = first_of(kOwnSource);
   // A variant that was no faster still gives a well-shaped group to a size that has none.
   const bool well_shaped = own && own->plan.launches.front().local;
-  if (!has_variants(*result, code_hash) || (well_shaped && !result->rewritten.wins)) return own;
-  std::optional<Answer> variant = first_of(result->rewritten.finalists);
+  if (!offers_variants(*result, sources) || (well_shaped && !result->variant_wins())) return own;
+  std::optional<Answer> variant = first_of(result->best_variant()->config.variant.source);
   const bool serves =
-      variant && (result->rewritten.wins || !own ||
+      variant && (result->variant_wins() || !own ||
                   guarded_ends(kernel_->manifest, size, variant->config) != Extent{});
   return serves ? variant : own;
 }
 
-std::optional<Answer> ResultTable::nearest(const Size& size, std::string_view code_hash) const {
+std::optional<Answer> ResultTable::nearest(const Size& size, Sources sources) const {
   std::optional<Answer> found;
   std::size_t asked = 0;
   sizes_.walk_from(size, [&](std::size_t number) {
-    found = carry_over(size, at(number), code_hash);
+    found = carry_over(size, at(number), sources);
     return !found && ++asked < kMostNeighbours;
   });
   return found;
@@ -180,15 +178,27 @@ ResultTable::Shared ResultTable::nearest_with_finalists(const Size& size) const 
   return nullptr;
 }
 
+bool ResultTable::offers_variants(const Result& result, Sources sources) const {
+  if (sources == Sources::own || result.verdict != Result::Verdict::verified) return false;
+  const Finalist* variant = result.best_variant();
+  return variant != nullptr && variants_.contains(variant->config.variant.source);
+}
+
 bool ResultTable::serves_exactly(const Result& result, const Finalist& finalist) const {
   return result.timed && is_proven(kernel_->manifest, result, finalist) &&
          (finalist.strict || !suspects_.includes(finalist.config));
 }
 
-bool ResultTable::needs_check(const Result& result) const {
+bool ResultTable::is_held_back(const Result& result) const {
   if (result.checks < Result::kChecks && result.verdict != Result::Verdict::verified) return true;
-  return result.timed && !result.finalists.empty() &&
-         !serves_exactly(result, result.finalists.front());
+  const Finalist* winner = result.own_winner();
+  return result.timed && winner != nullptr && !serves_exactly(result, *winner);
+}
+
+bool ResultTable::needs_check(const Result& result) const {
+  const Finalist* variant = result.best_variant();
+  return is_held_back(result) ||
+         (variant != nullptr && !variants_.contains(variant->config.variant.source));
 }
 
 void ResultTable::refuse_if_broken(const Result& result) const {
@@ -198,20 +208,17 @@ void ResultTable::refuse_if_broken(const Result& result) const {
        result.warning);
 }
 
-Answer ResultTable::answer(const Size& size, std::string_view code_hash) const {
+Answer ResultTable::answer(const Size& size, Sources sources) const {
   if (const Shared exact = find(size)) {
     refuse_if_broken(*exact);
-    const auto first_of = [&](const std::vector<Finalist>& finalists) {
-      return !finalists.empty() && serves_exactly(*exact, finalists.front())
-                 ? offer(size, exact, finalists.front())
-                 : std::nullopt;
-    };
-    if (has_variants(*exact, code_hash) && exact->rewritten.wins) {
-      if (auto found = first_of(exact->rewritten.finalists)) return std::move(*found);
+    const bool variant = exact->variant_wins() && offers_variants(*exact, sources);
+    for (const Finalist* winner :
+         {variant ? exact->best_variant() : nullptr, exact->own_winner()}) {
+      if (winner == nullptr || !serves_exactly(*exact, *winner)) continue;
+      if (auto found = offer(size, exact, *winner)) return std::move(*found);
     }
-    if (auto found = first_of(exact->finalists)) return std::move(*found);
   }
-  if (auto found = nearest(size, code_hash)) return std::move(*found);
+  if (auto found = nearest(size, sources)) return std::move(*found);
   return default_answer(size);
 }
 
@@ -251,18 +258,17 @@ Answer ResultTable::default_answer(const Size& size) const {
       plan_launch(kernel_->manifest, device_.limits, size, answer.config).value_or(Plan{});
   answer.warning = suspects_.default_warning;
   if (neighbour != nullptr && !neighbour->timed) answer.warning = neighbour->warning;
-  if (neighbour != nullptr && needs_check(*neighbour))
+  if (neighbour != nullptr && is_held_back(*neighbour))
     answer.warning = "its stored result is not served until it has been tuned again";
   return answer;
 }
 
 std::string ResultTable::why_unrewritten(const Answer& answer) const {
-  const Rewriting& rewriting = kernel_->rewriting;
-  if (!rewriting.refusal.empty()) return rewriting.refusal;
-  if (answer.result == nullptr || !has_variants(*answer.result, rewriting.hash))
-    return "no variant has been verified";
-  const Rewritten& rewritten = answer.result->rewritten;
-  return rewritten.wins ? "no variant is proven at other sizes" : rewritten.problem;
+  const Result* result = answer.result.get();
+  if (result != nullptr && !result->variants.problem.empty()) return result->variants.problem;
+  if (result != nullptr && offers_variants(*result, Sources::any))
+    return "no variant is proven at other sizes";
+  return kernel_->unrewritten.empty() ? "no variant has been verified" : kernel_->unrewritten;
 }
 
 AnswerDocument ResultTable::describe(const Answer& answer) const {
@@ -287,10 +293,8 @@ AnswerDocument ResultTable::describe(const Answer& answer) const {
                                     answer.default_time_us(), result->at};
     document.pinned = result->pinned;
   }
-  if (answer.config.rewrite) {
-    document.rewrite = std::move(config.rewrite);
-    document.code = std::shared_ptr<const std::string>(kernel_, &kernel_->rewriting.code);
-  }
+  document.variant = std::move(config.variant);
+  document.code = variants_.code(answer.config.variant.source);
   return document;
 }
 

@@ -38,7 +38,7 @@ bool carries_over(const Manifest& manifest, const Device& device, const Answer& 
   const Size& tuned = answer.result->size;
   const Launch& launch = answer.plan.launches.front();
   if (!launch.local) return true;
-  const double merged = config.rewrite ? items_in(config.rewrite->items) : 1;
+  const double merged = items_in(config.variant.items);
   const double launched = items_in(launch.global) * merged;
   const double needed = items_in(launch.work);
   const double group = items_in(*launch.local);

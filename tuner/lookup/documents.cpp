@@ -2,45 +2,12 @@
 
 #include <algorithm>
 
-#include "tuner/model/settings.h"
-
 namespace ndtune {
 namespace {
 
 constexpr std::array kMatchNames{"exact", "nearest", "default"};
 constexpr std::size_t kMostAnswerMembers = 18;
 constexpr std::size_t kMostStageMembers = 4;
-
-/// A JSON object copies all its members whenever it grows, which would slow lookups down.
-Json object_with_room(std::size_t members) {
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(members);
-  return json;
-}
-
-Size read_lengths(const Field& field) {
-  Size lengths;
-  for (const Field& item : field.items()) lengths.push_back(item.integer());
-  return lengths;
-}
-
-std::optional<Size> read_local_of(const Field& parent) {
-  const auto local = parent.find("local");
-  return local ? std::optional(read_lengths(*local)) : std::nullopt;
-}
-
-Json write_named_rewrite(const NamedRewrite& rewrite) {
-  return {{"work_per_item", rewrite.work_per_item},
-          {"contiguous", rewrite.contiguous},
-          {"overlap", rewrite.overlap}};
-}
-
-std::optional<NamedRewrite> read_rewrite_of(const Field& parent) {
-  const auto rewrite = parent.find("rewrite");
-  if (!rewrite) return std::nullopt;
-  return NamedRewrite{read_lengths((*rewrite)["work_per_item"]), rewrite->flag("contiguous"),
-                      rewrite->flag("overlap")};
-}
 
 ScalarValue read_scalar_value(const Field& field) {
   ScalarValue value;
@@ -75,59 +42,6 @@ AnswerDocument::Stage read_answer_stage(const Field& field) {
 }
 
 }  // namespace
-
-NamedValues name_size(const Size& size, const Manifest& manifest) {
-  NamedValues named;
-  named.reserve(size.size());
-  for (std::size_t i = 0; i < size.size(); ++i)
-    named.emplace_back(manifest.size_variables[i], size[i]);
-  return named;
-}
-
-Json write_named_values(const NamedValues& values) {
-  Json json = object_with_room(values.size());
-  for (const auto& [name, value] : values) json[name] = value;
-  return json;
-}
-
-NamedValues read_named_values(const Field& field) {
-  NamedValues values;
-  for (const auto& [name, value] : field.members()) values.emplace_back(name, value.integer());
-  return values;
-}
-
-NamedConfig name_config(const Config& config, const Manifest& manifest) {
-  const auto lengths = [&](const Extent& extent) {
-    return lengths_of(extent, manifest.dimensions());
-  };
-  NamedConfig named;
-  named.params.reserve(config.params.size());
-  for (std::size_t i = 0; i < config.params.size(); ++i)
-    named.params.emplace_back(manifest.params[i].name, config.params[i]);
-  if (config.local) named.local = lengths(*config.local);
-  if (const auto& rewrite = config.rewrite)
-    named.rewrite = NamedRewrite{lengths(rewrite->items), rewrite->contiguous, rewrite->overlap};
-  return named;
-}
-
-Config resolve_config(const NamedConfig& config, const Manifest& manifest) {
-  return read_config(Field(write_named_config(config), "a configuration"), manifest);
-}
-
-Json write_named_config(const NamedConfig& config) {
-  Json json = {{"params", write_named_values(config.params)},
-               {"local", config.local ? Json(*config.local) : Json()}};
-  if (config.rewrite) json["rewrite"] = write_named_rewrite(*config.rewrite);
-  return json;
-}
-
-NamedConfig read_named_config(const Field& field) {
-  return {read_named_values(field["params"]), read_local_of(field), read_rewrite_of(field)};
-}
-
-std::string describe_named_config(const NamedConfig& config) {
-  return describe_config(write_named_config(config));
-}
 
 Json write_outcome_counts(const OutcomeCounts& counts) {
   Json json;
@@ -175,7 +89,7 @@ Json write_answer_document(AnswerDocument answer) {
   }
   if (answer.pinned) json["pinned"] = true;
   if (!answer.warning.empty()) json["warning"] = std::move(answer.warning);
-  if (answer.rewrite) json["rewrite"] = write_named_rewrite(*answer.rewrite);
+  if (answer.variant) json["rewrite"] = write_named_variant(*answer.variant);
   if (answer.code) json["code"] = *answer.code;
   if (answer.unrewritten) json["unrewritten"] = std::move(*answer.unrewritten);
   return json;
@@ -208,7 +122,7 @@ AnswerDocument read_answer_document(const Field& field) {
   }
   answer.pinned = field.flag("pinned");
   answer.warning = field.text_or("warning", "");
-  answer.rewrite = read_rewrite_of(field);
+  answer.variant = read_variant_of(field);
   if (const auto code = field.find("code"))
     answer.code = std::make_shared<const std::string>(code->text());
   if (const auto why = field.find("unrewritten")) answer.unrewritten = why->text();

@@ -11,48 +11,10 @@
 #include <variant>
 #include <vector>
 
-#include "tuner/model/manifest.h"
+#include "tuner/model/named_config.h"
 #include "tuner/model/trial.h"
 
 namespace ndtune {
-
-/// A size, params or buffer lengths, in the manifest's order.
-using NamedValues = std::vector<std::pair<std::string, std::int64_t>>;
-
-NamedValues name_size(const Size& size, const Manifest& manifest);
-Json write_named_values(const NamedValues& values);
-NamedValues read_named_values(const Field& field);
-
-/// The first `dimensions` lengths of an extent.
-inline Size lengths_of(const Extent& extent, std::size_t dimensions) {
-  return {extent.begin(), extent.begin() + static_cast<std::ptrdiff_t>(dimensions)};
-}
-
-/// A Rewrite with as many dimensions as its kernel has.
-struct NamedRewrite {
-  Size work_per_item;
-  bool contiguous = false;
-  bool overlap = false;
-
-  auto operator<=>(const NamedRewrite&) const = default;
-};
-
-/// A Config that can be read without its manifest. Its JSON is that of `write_config`.
-struct NamedConfig {
-  NamedValues params;
-  std::optional<Size> local;
-  std::optional<NamedRewrite> rewrite;
-
-  auto operator<=>(const NamedConfig&) const = default;
-};
-
-NamedConfig name_config(const Config& config, const Manifest& manifest);
-/// Throws InputError if it does not fit the manifest.
-Config resolve_config(const NamedConfig& config, const Manifest& manifest);
-Json write_named_config(const NamedConfig& config);
-NamedConfig read_named_config(const Field& field);
-/// For people, as `describe_config` writes it.
-std::string describe_named_config(const NamedConfig& config);
 
 /// How many trials had each Outcome.
 using OutcomeCounts = std::array<std::int64_t, kOutcomeNames.size()>;
@@ -101,9 +63,9 @@ struct AnswerDocument {
   std::optional<Measurement> measured;  ///< empty for the default
   bool pinned = false;
   std::string warning;
-  std::optional<NamedRewrite> rewrite;
-  std::shared_ptr<const std::string> code;  ///< shared with the kernel, since it can be long
-  std::optional<std::string> unrewritten;   ///< why there is no `rewrite`, if one was asked for
+  std::optional<NamedVariant> variant;      ///< `rewrite`; empty for the kernel's own source
+  std::shared_ptr<const std::string> code;  ///< shared with the table, since it can be long
+  std::optional<std::string> unrewritten;   ///< why there is no variant, if one was asked for
 };
 
 /// Takes the document by value, so that a lookup moves its texts and copies none.

@@ -34,14 +34,16 @@ Json write_export(const std::vector<std::shared_ptr<const ResultTable>>& tables,
   for (const auto& table : tables) {
     const Kernel& kernel = table->kernel();
     if (listed.insert(table->device().id).second) devices.push_back(write_device(table->device()));
-    if (kernels.empty() || kernels.back().at("version") != kernel.version) {
-      kernels.emplace_back(write_kernel(
-          kernel, with_sources || kernel.manifest.public_source))["results"] = Json::object();
-    }
+    const bool with_source = with_sources || kernel.manifest.public_source;
+    if (kernels.empty() || kernels.back().at("version") != kernel.version)
+      kernels.emplace_back(write_kernel(kernel, with_source))["results"] = Json::object();
+    VariantSources used;
     for (const Result& result : table->results()) {
       kernels.back()["results"][table->device().id].push_back(
           write_result(result, kernel.manifest));
+      collect_sources(result, table->variants(), used);
     }
+    used.write(kernels.back(), kernel.source, with_source);
   }
   return {{"format", "ndtune-results"},
           {"format_version", kFormatVersion},
@@ -75,7 +77,8 @@ std::shared_ptr<const ResultTable> read_export(const Field& document, const std:
         if (sizes.insert(result.size).second) results.push_back(std::move(result));
       }
     }
-    return std::make_shared<const ResultTable>(std::move(kernel), device, std::move(results));
+    return std::make_shared<const ResultTable>(kernel, device, std::move(results),
+                                               VariantSources::read(field, kernel->source));
   }
   return nullptr;
 }

@@ -10,7 +10,7 @@
 
 namespace ndtune {
 
-/// Without `with_sources`, only public kernels bring theirs.
+/// Without `with_sources`, only public kernels bring theirs, and the others' variants are sealed.
 Json write_export(const std::vector<std::shared_ptr<const ResultTable>>& tables, bool with_sources);
 
 /// One kernel's results for a device as it is now, so staleness and legality follow `device`, not

@@ -14,8 +14,7 @@ bool does_same_work(const Launch& own, const Launch& served) {
 
 bool is_padded(const Launch& launch, const Config& config) {
   for (std::size_t d = 0; d < 3; ++d) {
-    if (launch.global[d] * (config.rewrite ? config.rewrite->items[d] : 1) != launch.work[d])
-      return true;
+    if (launch.global[d] * config.variant.items[d] != launch.work[d]) return true;
   }
   return false;
 }
@@ -26,7 +25,7 @@ const char* reason_to_keep(const Launch& own, const Manifest& manifest, const An
   if (answer.result == nullptr || answer.result->verdict != Result::Verdict::verified)
     return "no launch has been measured and verified for this size";
   const Launch& served = answer.plan.launches.front();
-  if (served.global == own.global && served.local == own.local && !answer.config.rewrite)
+  if (served.global == own.global && served.local == own.local && answer.config.is_own_source())
     return nullptr;
   const Guesses& guessed = manifest.guessed;
   const bool regrouped = served.local != own.local;

@@ -58,6 +58,7 @@ Json write_kernel(const Kernel& kernel, bool with_source) {
       {"name", kernel.manifest.name},      {"version", kernel.version},
       {"source_hash", kernel.source_hash}, {"manifest", kernel.document},
       {"compiled_params", compiled},       {"source_facts", write_source_facts(kernel.manifest)}};
+  if (!kernel.unrewritten.empty()) json["unrewritten"] = kernel.unrewritten;
   if (with_source) {
     json["source_name"] = kernel.source_name;
     json["source"] = kernel.source;
@@ -71,7 +72,8 @@ Kernel read_kernel(const Field& field) {
                 .source_name = field.text_or("source_name", ""),
                 .source = field.text_or("source", ""),
                 .source_hash = field["source_hash"].text(),
-                .version = field["version"].text()};
+                .version = field["version"].text(),
+                .unrewritten = field.text_or("unrewritten", "")};
   const std::vector<Field> compiled = field["compiled_params"].items();
   for (Param& param : kernel.manifest.params) {
     param.compiled =
@@ -86,7 +88,6 @@ Kernel read_kernel(const Field& field) {
   } else if (!args_of<LocalArg>(manifest.args).empty()) {
     manifest.groups.stages.assign(manifest.stages.size(), true);  // all that an old export tells
   }
-  if (!kernel.source.empty()) kernel.rewriting = rewrite_kernel(kernel.manifest, kernel.source);
   return kernel;
 }
 

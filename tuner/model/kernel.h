@@ -5,8 +5,8 @@
 #include <string>
 
 #include "tuner/model/manifest.h"
-#include "tuner/model/rewriter.h"
 #include "tuner/model/source.h"
+#include "tuner/model/variant_sources.h"
 
 namespace ndtune {
 
@@ -15,13 +15,14 @@ inline constexpr std::size_t kLargestData = std::size_t{280} << 20;
 /// One version of a kernel: all that lookups need.
 struct Kernel {
   Manifest manifest;
-  Json document;             ///< the manifest as written, less `source`, `code` and `files`
-  std::string source_name;   ///< what build logs call the source
-  std::string source;        ///< self-contained; empty if it was withheld
-  std::string source_hash;   ///< `program_hash` of the source and the manifest's options
-  std::string version;       ///< a hash of everything that can change a result
-  bool analysed = false;     ///< the manifest holds what the compiler says of the source
-  Rewriting rewriting = {};  ///< of the source; all empty if that was withheld
+  Json document;            ///< the manifest as written, less `source`, `code` and `files`
+  std::string source_name;  ///< what build logs call the source
+  std::string source;       ///< self-contained; empty if it was withheld
+  std::string source_hash;  ///< `program_hash` of the source and the manifest's options
+  std::string version;      ///< a hash of everything that can change a result
+  bool analysed = false;    ///< the manifest holds what the compiler says of the source
+  /// Why it gets no variants, as far as was known at registration. It quotes none of the source.
+  std::string unrewritten = {};
 };
 
 /// The `.npy` files that a manifest names.
@@ -31,6 +32,7 @@ using DataFiles = std::map<std::string, std::string>;
 struct KernelPackage {
   Kernel kernel;
   DataFiles data;
+  VariantSources variants = {};  ///< no part of the version
 };
 
 /// A manifest with all content inline, which `read_package` reads as the same version.

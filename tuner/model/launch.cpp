@@ -78,21 +78,22 @@ class Planner {
     return crosses(items);
   }
 
-  bool add_launch(const Stage& stage, const std::optional<Extent>& local,
-                  const std::optional<Rewrite>& rewrite, std::int64_t& groups) {
+  bool add_launch(const Stage& stage, const std::optional<Extent>& local, const Variant& variant,
+                  std::int64_t& groups) {
     Launch launch{.dimensions = stage.global.size(), .local = local};
     if ((local && !fits_device(*local)) || !evaluate(stage.global, launch.global)) return false;
     launch.work = launch.global;
-    // The rewritten source keeps ids in an int.
-    const std::int64_t longest = rewrite                     ? INT32_MAX
+    // Generated code keeps ids in an int, and guards the items that pad a launch.
+    const bool generated = variant.source != kOwnSource;
+    const std::int64_t longest = generated                   ? INT32_MAX
                                  : limits_.address_bits < 64 ? UINT32_MAX
                                                              : INT64_MAX / 2;
     groups = 1;
     for (std::size_t d = 0; d < launch.dimensions; ++d) {
       std::int64_t& global = launch.global[d];
       const std::int64_t length = local ? (*local)[d] : 1;
-      const std::int64_t step = length * (rewrite ? rewrite->items[d] : 1);
-      if (global % step != 0 && !stage.guarded && !rewrite) {
+      const std::int64_t step = length * variant.items[d];
+      if (global % step != 0 && !stage.guarded && !generated) {
         return refuse("the local size {} does not divide the global size {}", step, global);
       }
       const std::int64_t along = (global - 1) / step + 1;
@@ -115,10 +116,10 @@ class Planner {
     if (!local && manifest_.needs_local) return refuse("the manifest needs a known local size");
     if (!local && manifest_.group_matters())
       return refuse("its result can depend on its group, so the driver may not choose that");
-    if (config.rewrite && (!local || manifest_.stages.size() > 1))
+    if (!config.is_own_source() && (!local || manifest_.stages.size() > 1))
       return refuse("a rewritten source needs one stage and a known local size");
     if (local) std::ranges::copy(*local, &plan_.bindings[manifest_.local_slot(0)]);
-    return add_launch(stage, local, config.rewrite, plan_.bindings[manifest_.groups_slot()]);
+    return add_launch(stage, local, config.variant, plan_.bindings[manifest_.groups_slot()]);
   }
 
   bool later_stages() {
@@ -231,7 +232,7 @@ std::optional<Plan> plan_launch(const Manifest& manifest, const DeviceLimits& li
 Extent guarded_ends(const Manifest& manifest, const Size& size, const Config& config) {
   const Stage& stage = manifest.stages.front();
   Extent ends{};
-  if (!config.rewrite || stage.guarded) return ends;
+  if (config.is_own_source() || stage.guarded) return ends;
   Bindings bindings = bind_variables(manifest, size, config.params);
   Extent local = config.local.value_or(Extent{1, 1, 1});
   for (std::size_t d = 0; d < stage.local.size(); ++d)
@@ -239,7 +240,7 @@ Extent guarded_ends(const Manifest& manifest, const Size& size, const Config& co
   std::ranges::copy(local, &bindings[manifest.local_slot(0)]);
   for (std::size_t d = 0; d < stage.global.size(); ++d) {
     const std::int64_t global = stage.global[d].evaluate(bindings).value_or(0);
-    if (global % (std::max<std::int64_t>(local[d], 1) * config.rewrite->items[d]) != 0)
+    if (global % (std::max<std::int64_t>(local[d], 1) * config.variant.items[d]) != 0)
       ends[d] = global;
   }
   return ends;

@@ -36,7 +36,7 @@ std::optional<Plan> plan_launch(const Manifest& manifest, const DeviceLimits& li
                                 const Size& size, const Config& config,
                                 std::int64_t own_local_bytes = 0, std::string* why = nullptr);
 
-/// The original global size along each dimension where the rewritten source itself must stop a
+/// The original global size along each dimension where a variant's own code must stop a
 /// padded launch, and 0 elsewhere. The launch must be legal.
 Extent guarded_ends(const Manifest& manifest, const Size& size, const Config& config);
 

@@ -10,6 +10,7 @@
 
 #include "tuner/base/json.h"
 #include "tuner/model/arguments.h"
+#include "tuner/model/variant.h"
 
 namespace ndtune {
 
@@ -20,23 +21,13 @@ inline constexpr std::size_t kMostArgs = 128;
 /// A value for each size variable, in the manifest's order.
 using Size = std::vector<std::int64_t>;
 
-/// A work size. Unused dimensions are 1.
-using Extent = std::array<std::int64_t, 3>;
-
-/// A variant of the rewritten source, in which each item does the work of several.
-struct Rewrite {
-  Extent items{1, 1, 1};    ///< per dimension
-  bool contiguous = false;  ///< they are neighbours; otherwise they lie a group's length apart
-  bool overlap = false;     ///< the compiler is told that different buffers do not overlap
-  auto operator<=>(const Rewrite&) const = default;
-};
-
 /// One point of a kernel's tuning space.
 struct Config {
   std::vector<std::int64_t> params;  ///< in the manifest's order
   std::optional<Extent> local;       ///< empty: the driver chooses, or the manifest ties it
+  Variant variant = {};
 
-  std::optional<Rewrite> rewrite = {};  ///< empty: the kernel's own source
+  [[nodiscard]] bool is_own_source() const { return variant.source == kOwnSource; }
   auto operator<=>(const Config&) const = default;
 };
 

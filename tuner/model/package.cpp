@@ -6,6 +6,7 @@
 #include "tuner/base/error.h"
 #include "tuner/base/npy.h"
 #include "tuner/model/group_hints.h"
+#include "tuner/model/rewriter.h"
 #include "tuner/model/source_facts.h"
 
 namespace ndtune {
@@ -187,7 +188,7 @@ KernelPackage read_package(const Field& root, const FileReader& beside) {
   for (Param& param : kernel.manifest.params) param.compiled = facts.may_use(param.name);
   analyse_stored(kernel);
   kernel.version = version_of(package);
-  kernel.rewriting = rewrite_kernel(kernel.manifest, kernel.source);
+  kernel.unrewritten = rewrite_kernel(kernel.manifest, kernel.source).refusal;
   return package;
 }
 

@@ -7,6 +7,11 @@
 #include "tuner/model/launch.h"
 
 namespace ndtune {
+namespace {
+
+constexpr std::int64_t kMostWorkPerItem = 256;
+
+}  // namespace
 
 Extent read_extent(const Field& field, std::size_t dimensions, std::int64_t most) {
   Extent extent{1, 1, 1};
@@ -16,7 +21,7 @@ Extent read_extent(const Field& field, std::size_t dimensions, std::int64_t most
 }
 
 Json write_extent(const Extent& extent, std::size_t dimensions) {
-  return Size(extent.begin(), extent.begin() + static_cast<std::ptrdiff_t>(dimensions));
+  return lengths_of(extent, dimensions);
 }
 
 Size parse_size(std::string_view text, const Manifest& manifest) {
@@ -61,9 +66,7 @@ Size read_size(const Field& field, const Manifest& manifest) {
 }
 
 Json write_size(const Size& size, const Manifest& manifest) {
-  Json json = Json::object();
-  for (std::size_t i = 0; i < size.size(); ++i) json[manifest.size_variables[i]] = size[i];
-  return json;
+  return write_named_values(name_size(size, manifest));
 }
 
 Config read_config(const Field& field, const Manifest& manifest) {
@@ -83,43 +86,25 @@ Config read_config(const Field& field, const Manifest& manifest) {
     if (!manifest.searches_local()) local->reject("the manifest ties the local size; remove this");
     config.local = read_extent(*local, manifest.dimensions());
   }
-  if (const auto rewrite = field.find("rewrite")) {
-    config.rewrite = {read_extent((*rewrite)["work_per_item"], manifest.dimensions(), 256),
-                      rewrite->flag("contiguous"), rewrite->flag("overlap")};
+  if (const auto variant = read_variant_of(field)) {
+    config.variant = {
+        variant->source,
+        read_extent(field["rewrite"]["work_per_item"], manifest.dimensions(), kMostWorkPerItem),
+        variant->contiguous, variant->overlap};
   }
   return config;
 }
 
-Json write_config(const Config& config, const Manifest& manifest) {
-  Json params = Json::object();
-  for (std::size_t i = 0; i < config.params.size(); ++i)
-    params[manifest.params[i].name] = config.params[i];
-  Json json = {
-      {"params", std::move(params)},
-      {"local", config.local ? write_extent(*config.local, manifest.dimensions()) : Json()}};
-  if (const auto& rewrite = config.rewrite) {
-    json["rewrite"] = {{"work_per_item", write_extent(rewrite->items, manifest.dimensions())},
-                       {"contiguous", rewrite->contiguous},
-                       {"overlap", rewrite->overlap}};
-  }
-  return json;
+Config resolve_config(const NamedConfig& config, const Manifest& manifest) {
+  return read_config(Field(write_named_config(config), "a configuration"), manifest);
 }
 
-std::string describe_config(const Json& config) {
-  std::vector<std::string> parts;
-  for (const auto& param : config.at("params").items()) {
-    parts.push_back(param.key() + "=" + param.value().dump());
-  }
-  if (const auto rewrite = config.find("rewrite"); rewrite != config.end()) {
-    parts.push_back(fmt::format("work={}{}{}",
-                                fmt::join(rewrite->at("work_per_item").get<Size>(), "x"),
-                                rewrite->at("contiguous") == true ? " contiguous" : "",
-                                rewrite->value("overlap", false) ? " overlap" : ""));
-  }
-  if (const Json& local = config.at("local"); !local.is_null()) {
-    parts.push_back(fmt::format("local={}", fmt::join(local.get<Size>(), "x")));
-  }
-  return parts.empty() ? "as written" : fmt::format("{}", fmt::join(parts, " "));
+Json write_config(const Config& config, const Manifest& manifest) {
+  return write_named_config(name_config(config, manifest));
+}
+
+std::string describe_config(const Config& config, const Manifest& manifest) {
+  return describe_named_config(name_config(config, manifest));
 }
 
 std::string build_options(const Config& config, const Manifest& manifest, const Size& size) {
@@ -134,12 +119,12 @@ std::string build_options(const Config& config, const Manifest& manifest, const 
   for (std::size_t i = 0; i < config.params.size(); ++i) {
     if (manifest.params[i].compiled) define(manifest.params[i].name, config.params[i]);
   }
-  if (!config.rewrite) return options;
-  define("NDTUNE_CONTIGUOUS", config.rewrite->contiguous ? 1 : 0);
-  define("NDTUNE_OVERLAP", config.rewrite->overlap ? 1 : 0);
+  if (config.is_own_source()) return options;
+  define("NDTUNE_CONTIGUOUS", config.variant.contiguous ? 1 : 0);
+  define("NDTUNE_OVERLAP", config.variant.overlap ? 1 : 0);
   const Extent ends = guarded_ends(manifest, size, config);
   for (std::size_t d = 0; d < 3; ++d) {
-    define(fmt::format("NDTUNE_{}", "XYZ"[d]), config.rewrite->items[d]);
+    define(fmt::format("NDTUNE_{}", "XYZ"[d]), config.variant.items[d]);
     if (ends[d] != 0) define(fmt::format("NDTUNE_END_{}", "XYZ"[d]), ends[d]);
   }
   return options;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tuner/model/manifest.h"
+#include "tuner/model/named_config.h"
 
 namespace ndtune {
 
@@ -19,17 +20,17 @@ Json write_size(const Size& size, const Manifest& manifest);
 Extent read_extent(const Field& field, std::size_t dimensions, std::int64_t most = INT64_MAX);
 Json write_extent(const Extent& extent, std::size_t dimensions);
 
-/// `{"params": {...}, "local": [...]}`, perhaps with `rewrite`. Params that are left out take their
-/// defaults.
+/// In the form of `write_named_config`. Params that are left out take their defaults.
 Config read_config(const Field& field, const Manifest& manifest);
+Config resolve_config(const NamedConfig& config, const Manifest& manifest);
 Json write_config(const Config& config, const Manifest& manifest);
 
 /// For people: `WPI=8 local=256x2`.
-std::string describe_config(const Json& config);
+std::string describe_config(const Config& config, const Manifest& manifest);
 
 /// The options with which a configuration's program is built. Configurations that differ only in
 /// local size or in params that the source never uses share them, as do all sizes, unless a
-/// rewritten source has `guarded_ends`.
+/// variant has `guarded_ends`.
 std::string build_options(const Config& config, const Manifest& manifest, const Size& size);
 
 }  // namespace ndtune

@@ -21,10 +21,10 @@ constexpr double kLeastSpreadUs = 20;
 constexpr std::size_t kLeastSamples = 9;
 
 /// The settings of params of the own source's trials with that outcome.
-std::set<Params> params_with(const TuningState& state, Outcome outcome) {
+std::set<Params> params_with(const Evaluator& evaluator, Outcome outcome) {
   std::set<Params> found;
-  for (const auto& [config, trial] : state.trials) {
-    if (!config.rewrite && trial.outcome == outcome) found.insert(config.params);
+  for (const auto& [config, trial] : evaluator.trials()) {
+    if (config.is_own_source() && trial.outcome == outcome) found.insert(config.params);
   }
   return found;
 }
@@ -36,12 +36,12 @@ bool is_noisy(const Contender* contender) {
 
 }  // namespace
 
-std::string doubt_reference(const TuningState& state, bool group_is_evident) {
-  const Config& reference = state.reference;
-  const bool excused = group_is_evident && state.manifest.group_matters();
+std::string doubt_reference(const Evaluator& evaluator, bool group_is_evident) {
+  const Config& reference = evaluator.reference();
+  const bool excused = group_is_evident && evaluator.manifest().group_matters();
   std::vector<const Trial*> wrong;
-  for (const auto& [config, trial] : state.trials) {
-    if (config.rewrite || config == reference) continue;
+  for (const auto& [config, trial] : evaluator.trials()) {
+    if (!config.is_own_source() || config == reference) continue;
     if (trial.ok()) return "";
     if (trial.outcome == Outcome::wrong && !(excused && config.local != reference.local))
       wrong.push_back(&trial);
@@ -50,21 +50,21 @@ std::string doubt_reference(const TuningState& state, bool group_is_evident) {
   return fmt::format(
       "all {} other configurations that ran disagree with the reference ({}), so the reference is "
       R"(the suspect; look at it, at "guarded", "check" and "tolerance". For example, with {}: {})",
-      wrong.size(), state.name(reference), state.name(wrong.front()->config),
+      wrong.size(), evaluator.name(reference), evaluator.name(wrong.front()->config),
       wrong.front()->detail);
 }
 
-std::string doubt_params(const TuningState& state) {
-  const Params& own = state.reference.params;
-  const std::set<Params> right = params_with(state, Outcome::ok);
-  std::set<Params> wrong = params_with(state, Outcome::wrong);
+std::string doubt_params(const Evaluator& evaluator) {
+  const Params& own = evaluator.reference().params;
+  const std::set<Params> right = params_with(evaluator, Outcome::ok);
+  std::set<Params> wrong = params_with(evaluator, Outcome::wrong);
   wrong.erase(own);
   std::vector<std::string> doubts;
   if (right.size() == 1 && wrong.size() >= 2) {
     doubts.push_back(fmt::format(
         "all {} other settings of params that ran disagree with the reference ({}), so the "
         "reference is a suspect",
-        wrong.size(), state.name(state.reference)));
+        wrong.size(), evaluator.name(evaluator.reference())));
   }
   for (std::size_t i = 0; i < own.size(); ++i) {
     const auto differs = [&](const Params& params) { return params[i] != own[i]; };
@@ -73,37 +73,41 @@ std::string doubt_params(const TuningState& state) {
       continue;
     doubts.push_back(fmt::format(
         R"(every other {} gives another output; if it defines the problem, move it to "sizes")",
-        state.manifest.params[i].name));
+        evaluator.manifest().params[i].name));
   }
   return fmt::format("{}", fmt::join(doubts, "; "));
 }
 
-std::string doubt_times(const std::vector<const Contender*>& ranked, const Config& reference) {
+std::optional<TimingDoubt> doubt_times(const std::vector<const Contender*>& ranked,
+                                       const Config& reference) {
   std::set<double> times;
   for (const Contender* contender : ranked)
     times.insert(contender->samples.begin(), contender->samples.end());
   const Contender& winner = *ranked.front();
   const bool many = ranked.size() > 1 && winner.samples.size() >= kLeastSamples;
   if (*times.rbegin() <= 10 * kNoTimeUs || (times.size() == 1 && many))
-    return "the device's timer is dead: it gives every launch the same time. Update its driver";
+    return TimingDoubt{
+        "the device's timer is dead: it gives every launch the same time. Update its driver",
+        /*dead_timer=*/true};
 
   const auto baseline =
       std::ranges::find(ranked, reference, [](const Contender* c) { return c->trial.config; });
   if (!many || baseline == ranked.end() || !std::ranges::all_of(ranked, is_noisy) ||
       advantage(winner.samples, (*baseline)->samples).surely_above(std::log1p(kMostSpread / 4)))
-    return "";
-  return fmt::format(
+    return std::nullopt;
+  return TimingDoubt{fmt::format(
       "the timer's noise, {:.0f}%, is too high to rank launches by. Tune again when the device is "
       "quiet, or at a larger size",
-      100 * spread(winner.samples));
+      100 * spread(winner.samples))};
 }
 
-std::vector<Config> seen_wrong(const TuningState& state) {
-  const std::set<Params> right = params_with(state, Outcome::ok);
+std::vector<Config> seen_wrong(const Evaluator& evaluator) {
+  const std::set<Params> right = params_with(evaluator, Outcome::ok);
   std::set<Config> found;
-  for (const auto& [config, trial] : state.trials) {
+  for (const auto& [config, trial] : evaluator.trials()) {
     if (trial.outcome != Outcome::wrong && trial.outcome != Outcome::crashed) continue;
-    found.insert(config.rewrite || right.contains(config.params) ? config : Config{config.params});
+    found.insert(!config.is_own_source() || right.contains(config.params) ? config
+                                                                          : Config{config.params});
   }
   return {found.begin(), found.end()};
 }

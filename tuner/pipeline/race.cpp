@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "tuner/search/statistics.h"
 
@@ -11,8 +12,21 @@ namespace {
 constexpr std::size_t kFirstRounds = 3;
 constexpr std::size_t kLeastRounds = 9;
 constexpr std::size_t kMostRounds = 600;
+/// A contender whose best sample is this many times another's time has lost, without any test.
+constexpr double kFarBehind = 1.5;
+/// The same at the end of a race that had too few rounds for the test to prove anything.
+constexpr double kFarBehindInFewRounds = 1.25;
+/// A variant must earn the build of a second program.
+constexpr double kVariantGainFactor = 2;
 
 double time_of(const Contender* contender) { return winsorized_mean(contender->samples); }
+
+bool is_own(const Contender* contender) { return contender->trial.config.is_own_source(); }
+
+std::vector<const Contender*> only_own(std::vector<const Contender*> contenders) {
+  std::erase_if(contenders, [](const Contender* contender) { return !is_own(contender); });
+  return contenders;
+}
 
 }  // namespace
 
@@ -71,7 +85,11 @@ void Race::find_culprit(const std::vector<Contender*>& suspects, std::size_t rou
   (*found)->trial.detail = "it passed once, then crashed or hung when it was measured again";
 }
 
-bool Race::holds(const Contender& contender) const {
+double Race::least_gain(const Contender& a, const Contender& b) const {
+  return rules_.least_gain * (is_own(&a) && is_own(&b) ? 1 : kVariantGainFactor);
+}
+
+bool Race::is_incumbent(const Contender& contender) const {
   return std::ranges::find(incumbents_, contender.trial.config) != incumbents_.end();
 }
 
@@ -82,29 +100,35 @@ bool Race::has_enough_rounds() const {
   return rounds_ >= (steady ? kFirstRounds : kLeastRounds);
 }
 
-bool Race::is_out(const Contender& contender, const std::vector<const Contender*>& order) const {
+bool Race::is_out(const Contender& contender, const Standings& all) const {
   if (!contender.trial.ok() || contender.samples.size() < rounds_) return true;
-  if (rounds_ < kFirstRounds || &contender == order.front()) return false;
+  if (rounds_ < kFirstRounds) return false;
+  const Standings rivals = is_own(&contender) ? only_own(all) : all;
+  const Contender& leader = *rivals.front();
+  if (&contender == &leader) return false;
   // One that is far behind has been measured well enough, and would use up most of the time.
-  if (std::ranges::min(contender.samples) > 1.5 * time_of(order.front())) return true;
-  if (holds(contender) || !has_enough_rounds()) return false;
+  if (std::ranges::min(contender.samples) > kFarBehind * time_of(&leader)) return true;
+  if (is_incumbent(contender) || !has_enough_rounds()) return false;
   const bool overtime =
       rounds_ < kLeastRounds && per_round_ * static_cast<double>(kLeastRounds) > rules_.allowance;
-  return (overtime && &contender != order[1]) ||
-         advantage(order.front()->samples, contender.samples).surely_above(-rules_.least_gain);
+  return (overtime && &contender != rivals[1]) ||
+         advantage(leader.samples, contender.samples).surely_above(-least_gain(leader, contender));
 }
 
 bool Race::decided() const {
-  const std::vector<const Contender*> order = by_time();
-  return has_enough_rounds() && std::ranges::all_of(order, [&](const Contender* other) {
-           if (other == order.front() || is_out(*other, order)) return true;
-           const Advantage lead = advantage(order.front()->samples, other->samples);
-           return lead.surely_above(rules_.least_gain) || lead.margin < rules_.least_gain;
+  const Standings all = by_time();
+  const Standings own = only_own(all);
+  return has_enough_rounds() && std::ranges::all_of(all, [&](const Contender* other) {
+           if (other == all.front() || is_out(*other, all)) return true;
+           const Contender& leader = *(is_own(other) && other != own.front() ? own : all).front();
+           const Advantage lead = advantage(leader.samples, other->samples);
+           const double gain = least_gain(leader, *other);
+           return lead.surely_above(gain) || lead.margin < gain;
          });
 }
 
 /// A device's speed drifts, so those that dropped out go last, whatever their times.
-std::vector<const Contender*> Race::by_time() const {
+Race::Standings Race::by_time() const {
   std::vector<const Contender*> order;
   for (const Contender& contender : contenders_) {
     if (contender.trial.ok() && !contender.samples.empty()) order.push_back(&contender);
@@ -115,23 +139,41 @@ std::vector<const Contender*> Race::by_time() const {
   return order;
 }
 
-std::vector<const Contender*> Race::ranking() const {
-  std::vector<const Contender*> ranked = by_time();
+const Contender* Race::first_incumbent(const Standings& field) const {
   for (const Config& config : incumbents_) {
-    const auto incumbent =
-        std::ranges::find(ranked, config, [](const Contender* c) { return c->trial.config; });
-    if (incumbent == ranked.end()) continue;
-    const auto winner = std::find_if(ranked.begin(), incumbent, [&](const Contender* challenger) {
-      // With few rounds the test can prove nothing, so a wide gap counts by itself.
-      return advantage(challenger->samples, (*incumbent)->samples)
-                 .surely_above(rules_.least_gain) ||
-             std::ranges::min((*incumbent)->samples) >
-                 (rounds_ < kLeastRounds ? 1.25 : 1.5) * time_of(challenger);
-    });
-    std::rotate(ranked.begin(), winner, winner + 1);
-    break;
+    const auto found =
+        std::ranges::find(field, config, [](const Contender* c) { return c->trial.config; });
+    if (found != field.end()) return *found;
   }
-  if (!ranked.empty()) std::ranges::stable_sort(ranked.begin() + 1, ranked.end(), {}, time_of);
+  return nullptr;
+}
+
+const Contender* Race::winner_of(const Standings& field, const Contender* defender) const {
+  if (defender == nullptr) return field.empty() ? nullptr : field.front();
+  const double far_behind = rounds_ < kLeastRounds ? kFarBehindInFewRounds : kFarBehind;
+  return *std::ranges::find_if(field, [&](const Contender* challenger) {
+    return challenger == defender ||
+           advantage(challenger->samples, defender->samples)
+               .surely_above(least_gain(*challenger, *defender)) ||
+           std::ranges::min(defender->samples) > far_behind * time_of(challenger);
+  });
+}
+
+std::vector<const Contender*> Race::ranking() const {
+  Standings ranked = by_time();
+  const Standings own = only_own(ranked);
+  const Contender* own_winner = winner_of(own, first_incumbent(own));
+
+  Standings variants = ranked;
+  std::erase_if(variants, is_own);
+  const Contender* incumbent = first_incumbent(variants);
+  Standings field = ranked;
+  std::erase_if(field, [&](const Contender* c) { return is_own(c) && c != own_winner; });
+  const Contender* winner = winner_of(field, incumbent != nullptr ? incumbent : own_winner);
+
+  std::ranges::stable_sort(ranked, {}, [&](const Contender* c) {
+    return std::tuple(c != winner, c != own_winner, time_of(c));
+  });
   return ranked;
 }
 

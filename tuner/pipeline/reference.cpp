@@ -20,14 +20,14 @@ constexpr std::int64_t kSmallestGroup = 16;
 
 class Chooser {
  public:
-  explicit Chooser(TuningState& state)
-      : state_(state),
-        manifest_(state.manifest),
+  explicit Chooser(Evaluator& evaluator)
+      : evaluator_(evaluator),
+        manifest_(evaluator.manifest()),
         open_group_(manifest_.group_matters() && !manifest_.reference.local) {}
 
   ReferenceChoice run(const std::function<void()>& meanwhile) {
-    const Config first = state_.reference;
-    state_.executor.start_simulation(state_.request.size, first, {});
+    const Config first = evaluator_.reference();
+    evaluator_.executor().start_simulation(evaluator_.request().size, first, {});
     meanwhile();
     if (!try_params(first) && !try_other_params(first)) return {.failure = failures_.front()};
 
@@ -37,17 +37,17 @@ class Chooser {
     if (reference().params != manifest_.reference.params ||
         (!open_group_ && reference() != first)) {
       choice_.note = fmt::format("the reference is {}, the first that works, since {}",
-                                 state_.name(reference()),
+                                 evaluator_.name(reference()),
                                  failures_.empty() ? "the first values of the params are not legal"
-                                                   : state_.explain(failures_.front()));
+                                                   : evaluator_.explain(failures_.front()));
     }
     return choice_;
   }
 
  private:
-  [[nodiscard]] const DeviceLimits& limits() const { return state_.device.limits; }
-  [[nodiscard]] const Size& size() const { return state_.request.size; }
-  [[nodiscard]] const Config& reference() const { return state_.reference; }
+  [[nodiscard]] const DeviceLimits& limits() const { return evaluator_.device().limits; }
+  [[nodiscard]] const Size& size() const { return evaluator_.request().size; }
+  [[nodiscard]] const Config& reference() const { return evaluator_.reference(); }
 
   /// A wrong output or a crash is the kernel's own fault, which other params would only hide.
   [[nodiscard]] bool may_try_other_params() const {
@@ -91,7 +91,7 @@ class Chooser {
           (items > most_items || items < std::min(kSmallestGroup, most_items / 2)))
         continue;
       if (tries_left-- == 0) break;
-      const Simulation simulation = state_.simulate(config);
+      const Simulation simulation = evaluator_.simulate(config);
       if (simulation.fault) {
         reject({config, Outcome::wrong, 0, 0, simulation.fault->detail, Cause::out_of_bounds});
         choice_.group_is_evident = choice_.others_fault = true;
@@ -124,13 +124,13 @@ class Chooser {
   }
 
   bool establish(const Config& config) {
-    require_safe_launch(state_, config);
-    state_.reference = config;
-    Trial trial = state_.establish(size(), config);
+    require_safe_launch(evaluator_, config);
+    evaluator_.set_reference(config);
+    Trial trial = evaluator_.establish(size(), config);
     // Only what repeats is held against a kernel.
-    if (trial.outcome == Outcome::crashed) trial = state_.establish(size(), config);
+    if (trial.outcome == Outcome::crashed) trial = evaluator_.establish(size(), config);
     if (trial.ok()) {
-      state_.note(trial);
+      evaluator_.note(trial);
     } else {
       reject(trial);
     }
@@ -138,7 +138,7 @@ class Chooser {
   }
 
   void reject(const Trial& trial) {
-    failures_.push_back(state_.note(trial));
+    failures_.push_back(evaluator_.note(trial));
     choice_.rejected.push_back(trial.config);
   }
 
@@ -165,24 +165,24 @@ class Chooser {
       return volume(config.local.value_or(Extent{}));
     });
     const auto is_sound = [&](const Config& config) {
-      const Simulation simulation = state_.simulate(config);
+      const Simulation simulation = evaluator_.simulate(config);
       return simulation.ran ? simulation.is_clean() : !manifest_.groups.fixed_arrays;
     };
     if (larger.size() < 2 || (may_overrun() && !is_sound(larger[0])) ||
-        state_.executor.check(larger[0], Order::natural).outcome != Outcome::wrong ||
+        evaluator_.executor().check(larger[0], Order::natural).outcome != Outcome::wrong ||
         !is_sound(larger[0]) || !is_sound(larger[1]))
       return;
-    if (state_.establish(size(), larger[1]).ok() &&
-        state_.executor.check(larger[0], Order::natural).ok()) {
+    if (evaluator_.establish(size(), larger[1]).ok() &&
+        evaluator_.executor().check(larger[0], Order::natural).ok()) {
       choice_.rejected.push_back(reference());
       choice_.group_is_evident = true;
-      state_.trials.erase(reference());
-      state_.reference = larger[1];
+      evaluator_.forget(reference());
+      evaluator_.set_reference(larger[1]);
     }
-    state_.note(state_.establish(size(), reference()));
+    evaluator_.note(evaluator_.establish(size(), reference()));
   }
 
-  TuningState& state_;
+  Evaluator& evaluator_;
   const Manifest& manifest_;
   bool open_group_;  ///< the group matters, and the user has not said which is right
   std::vector<Trial> failures_;
@@ -191,8 +191,8 @@ class Chooser {
 
 }  // namespace
 
-ReferenceChoice choose_reference(TuningState& state, const std::function<void()>& meanwhile) {
-  return Chooser(state).run(meanwhile);
+ReferenceChoice choose_reference(Evaluator& evaluator, const std::function<void()>& meanwhile) {
+  return Chooser(evaluator).run(meanwhile);
 }
 
 }  // namespace ndtune

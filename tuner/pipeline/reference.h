@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "tuner/pipeline/tuning_state.h"
+#include "tuner/pipeline/evaluator.h"
 
 namespace ndtune {
 
@@ -17,10 +17,10 @@ struct ReferenceChoice {
   bool others_fault = false;          ///< the simulator saw a likelier group go wrong
 };
 
-/// Finds the configuration whose output counts as right, makes it the state's, and establishes
+/// Finds the configuration whose output counts as right, makes it the evaluator's, and establishes
 /// it. That is the default, unless the manifest leaves a choice and the default does not work.
 /// Where the result can depend on the group, it has the group that the kernel was written for.
 /// `meanwhile` is called once, while the first candidate is being simulated.
-ReferenceChoice choose_reference(TuningState& state, const std::function<void()>& meanwhile);
+ReferenceChoice choose_reference(Evaluator& evaluator, const std::function<void()>& meanwhile);
 
 }  // namespace ndtune

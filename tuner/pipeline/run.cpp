@@ -1,415 +1,225 @@
 #include "tuner/pipeline/run.h"
 
 #include <algorithm>
-#include <future>
-#include <set>
+#include <iterator>
+#include <utility>
 
-#include "tuner/base/error.h"
 #include "tuner/model/groups.h"
+#include "tuner/pipeline/baseline.h"
 #include "tuner/pipeline/doubts.h"
-#include "tuner/pipeline/launch_limit.h"
+#include "tuner/pipeline/evaluator.h"
+#include "tuner/pipeline/finals.h"
+#include "tuner/pipeline/findings.h"
+#include "tuner/pipeline/recheck.h"
 #include "tuner/pipeline/reference.h"
-#include "tuner/pipeline/variants.h"
+#include "tuner/pipeline/searcher.h"
 #include "tuner/pipeline/verifier.h"
-#include "tuner/search/kernel_space.h"
-#include "tuner/search/statistics.h"
 
 namespace ndtune {
 namespace {
 
-using Clock = RunningClock;
-
-constexpr std::size_t kRivalsKept = 3;
-/// After this many finals, only what has passed every check may enter another.
+/// After this many races, a challenger of the own source must have passed every check to enter.
 constexpr int kMostOpenRaces = 3;
 
-class Run : private TuningState {
+/// One tuning run. `run` lists its phases, and docs/search.md describes them.
+class Run {
  public:
-  using TuningState::TuningState;
+  Run(Executor& executor, const Manifest& manifest, const Device& device, const RunRequest& request,
+      Journal& journal)
+      : request_(request),
+        journal_(journal),
+        evaluator_(executor, manifest, device, request, journal),
+        result_{.size = request.size,
+                .driver = device.driver,
+                .variants = {.problem = request.variants.refusal}} {}
 
-  Result go() {
-    // While we measure, other programs get only part of what they want, so they also get a look
-    // alone.
-    if (request.needs_quiet) require_load_below_limit(executor.idle_load());
-    journal.enter("reference");
-    if (find_reference() && !confirm_incumbent() && is_repeatable()) {
-      if (!pin_holds()) search_own_source();
-      choose_winner();
-      if (is_verified()) find_portable();
-      if (is_verified()) weigh_doubts();
-      if (is_verified()) try_variants();
-      record_failures();
+  RunOutcome run() {
+    // Sample other processes' load while we are idle; our own launches would hide it.
+    if (request_.needs_quiet) require_load_below_limit(evaluator_.executor().idle_load());
+    if (establish_reference() && !recheck() && is_repeatable(evaluator_, result_)) {
+      search();
+      // A winner that fails verification is struck out, and the rest race again.
+      while (race() && !verify()) replace_struck_variants();
+      record_failures(evaluator_, verifier_, result_);
     }
     result_.at = now();
-    return std::move(result_);
+    return {std::move(result_), searched_};
   }
 
  private:
-  void warn(const std::string& text) {
-    if (!text.empty()) result_.warning += (result_.warning.empty() ? "" : "; ") + text;
+  /// False if the kernel is broken.
+  bool establish_reference() {
+    journal_.enter("reference");
+    const ReferenceChoice choice = choose_reference(evaluator_, [this] { start_device(); });
+    group_is_evident_ = choice.group_is_evident;
+    return accept_reference(evaluator_, choice, searcher_, result_);
   }
 
-  [[nodiscard]] bool is_verified() const { return result_.verdict == Result::Verdict::verified; }
-  [[nodiscard]] bool has_pin() const { return incumbent_ != nullptr && incumbent_->pinned; }
-  [[nodiscard]] bool tries_all() const { return request.exhaustive || !request.candidates.empty(); }
+  /// True if the incumbent is confirmed, which ends the run.
+  bool recheck() {
+    if (!may_recheck(evaluator_)) return false;
+    journal_.enter("recheck");
+    return confirm_incumbent(evaluator_, incumbents(), result_);
+  }
 
-  [[nodiscard]] Search plan_search() const {
-    Space space =
-        request.candidates.empty()
-            ? shard_of(kernel_space(searched_, device.limits, request.size, request.exhaustive),
-                       request.shard)
-            : listed_space(searched_, device.limits, request.size, request.candidates);
-    const Coordinates coordinates = kernel_coordinates(manifest);
-    return {tries_all() ? exhaustive_search(std::move(space))
-                        : guided_search(std::move(space), priors(coordinates), request.seed,
-                                        margins.search),
-            coordinates};
+  /// A pin stands in for the search for as long as what it holds is right.
+  void search() {
+    result_.pinned = has_pin() && is_right(incumbents().front());
+    if (result_.pinned && has_same_code(*incumbent_, request_.variants) &&
+        (!incumbent_->variant_wins() || is_right(incumbent_->finalists.front().config))) {
+      variants_pinned_ = true;
+      if (incumbent_->variants.source != kOwnSource)
+        result_.variants = {incumbent_->variants.source, incumbent_->variants.problem};
+      return;
+    }
+    journal_.enter("search");
+    if (!result_.pinned) {
+      searched_ = true;
+      verifier_.prepare();
+      searcher_.search_own_source();
+    }
+    search_variants();
+  }
+
+  /// Ranks the finalists. False if that leaves nothing to verify.
+  bool race(bool may_repeat = true) {
+    journal_.enter("final");
+    const Race timed = run_race(evaluator_, incumbents(), challengers(), race_rules(evaluator_));
+    const std::vector<const Contender*> ranked = timed.ranking();
+    if (!ranked.empty()) require_quiet(evaluator_, timed, *ranked.front());
+    // A burst of other work may be over by now.
+    if (may_repeat && !ranked.empty() && doubt_times(ranked, evaluator_.reference()))
+      return race(/*may_repeat=*/false);
+    ++races_;
+    record_ranking(evaluator_, ranked, result_);
+    if (result_.finalists.empty() || !can_rank(evaluator_, ranked, result_)) return false;
+    if (result_.pinned) apply_pin();
+    return true;
+  }
+
+  /// False if the winner of the own source is wrong.
+  bool verify() {
+    journal_.enter("verification");
+    const auto best = std::ranges::find_if(result_.finalists, [&](const Finalist& finalist) {
+      return finalist.config.is_own_source() && evaluator_.has_passed(finalist.config) &&
+             verifier_.examine(finalist.config).right;
+    });
+    if (best == result_.finalists.end()) return false;
+    if (&*best != result_.own_winner()) {
+      proven_.push_back(best->config);
+      return false;
+    }
+    record_evidence(evaluator_, verifier_, result_);
+    record_doubts(evaluator_, group_is_evident_, result_);
+    return true;
   }
 
   /// Where the host has cores to spare, the search is planned while the device starts, and its
   /// first programs are built while the reference is checked.
-  void get_ahead() {
-    if (!executor.overlaps_builds() || request.recheck || has_pin()) {
-      executor.prepare(request.size, reference);
+  void start_device() {
+    Executor& executor = evaluator_.executor();
+    if (!executor.overlaps_builds() || request_.recheck || has_pin()) {
+      executor.prepare(request_.size, evaluator_.reference());
       return;
     }
     if (executor.overlaps_simulations()) verifier_.prepare();
-    auto planning = std::async(std::launch::async, &Run::plan_search, this);
-    executor.prepare(request.size, reference);
-    search_ = planning.get();
-    if (trials.empty()) feed_builders(executor, *search_);
+    searcher_.plan_while_device_starts();
   }
 
-  /// Takes from the space what the manifest itself allows.
-  void narrow_space(const std::string& constraint) {
-    executor.abandon_builds();
-    search_.reset();
-    searched_.constraints.push_back(Expression::parse(constraint, manifest.variables()));
-  }
-
-  /// Whether agreement with the reference would be too little evidence for another group.
-  bool must_keep_group(const ReferenceChoice& choice) {
-    if (!manifest.group_matters() || constrains_group(manifest)) return false;
-    const Simulation simulation = simulate(reference);
-    if (simulation.doubt) warn("it keeps its group, because " + simulation.doubt->detail);
-    return manifest.guessed.scalar || choice.others_fault || simulation.doubt ||
-           (!simulation.ran && manifest.groups.fixed_arrays);
-  }
-
-  void give_up(const Trial& failure) {
-    executor.abandon_builds();
-    const std::string problem = "the reference " + explain(failure);
-    // These say nothing against launching it outside the tuner.
-    if (failure.outcome == Outcome::timeout)
-      fail(Fault::unusable, "{}; tune a smaller size or raise the trial timeout", problem);
-    if (failure.outcome == Outcome::build_failed && failure.cause == Cause::uncheckable)
-      fail(Fault::unusable, "{}; raise the trial timeout", problem);
-    if (failure.outcome == Outcome::refused && failure.cause != Cause::limit) {
-      fail(Fault::unusable, "the reference ({}) cannot be used: {}", name(failure.config),
-           failure.detail);
+  /// Variants take the params that are pinned, or else those that lead in the own source.
+  void search_variants() {
+    const VariantOffer& offer = request_.variants;
+    const std::vector<const Trial*> fastest = evaluator_.fastest(kOwnSource);
+    if (offer.source == kOwnSource || fastest.empty()) return;
+    if (!result_.pinned && !searcher_.has_time_for_variants()) {
+      add_warning("the budget left no time for variants", result_);
+      variant_params_.reset();
+      return;
     }
-    result_.verdict = Result::Verdict::broken;
-    warn(problem);
-  }
-
-  bool find_reference() {
-    const ReferenceChoice choice = choose_reference(*this, [this] { get_ahead(); });
-    if (choice.failure) {
-      give_up(*choice.failure);
-      return false;
-    }
-    const double reference_us = trials.at(reference).time_us;
-    require_time_to_tune(*this, reference_us);
-    for (const DataSet& data : listed_data_sets()) {
-      if (Trial trial = establish(request.size, reference, data); !trial.ok()) {
-        trial.detail.insert(0, describe_data_set(data));
-        give_up(note(trial));
-        return false;
-      }
-    }
-
-    warn(choice.note);
-    group_is_evident_ = choice.group_is_evident;
-    result_.unportable = choice.rejected;
-    if (!choice.note.empty() || (manifest.group_matters() && !manifest.reference.local))
-      result_.reference = reference;
-    if (const auto& group = reference.local; group && must_keep_group(choice)) {
-      narrow_space(
-          fmt::format("lx == {} && ly == {} && lz == {}", (*group)[0], (*group)[1], (*group)[2]));
-    } else if (const std::int64_t least = smallest_safe_group(*this, reference_us);
-               least > 1 && manifest.searches_local()) {
-      narrow_space(fmt::format("lx * ly * lz >= {}", least));
-    }
-    return true;
-  }
-
-  /// Leaves a result that offers only the reference, and does not call it verified.
-  void offer_reference_alone(const std::string& why) {
-    executor.abandon_builds();
-    const Race timing(executor, {{trials.at(reference)}}, {}, quick_rules());
-    publish(timing.ranking());
-    if (is_verified()) result_.verdict = Result::Verdict::unverified;
-    result_.pinned = false;
-    warn(why);
-  }
-
-  bool is_repeatable() {
-    return_to_tuned_size();
-    Trial again = executor.repeat();
-    if (!again.ok() && again.cause != Cause::free_order && again.cause != Cause::out_of_bounds)
-      again.detail.insert(0, "when run again, ");
-    const std::optional<Trial> change = again.ok() ? find_race(executor, reference) : again;
-    if (!change) return times_reference(again);
-    if (change->cause == Cause::free_order) {
-      offer_reference_alone("nothing was tuned, because " + change->detail);
-    } else if (change->cause == Cause::out_of_bounds || change->outcome != Outcome::wrong) {
-      give_up(note(*change));
+    const auto& params = variant_params_.emplace(result_.pinned ? incumbents().front().params
+                                                                : fastest.front()->config.params);
+    result_.variants = {.source = offer.source};
+    if (offer.holds_for(params)) {
+      searcher_.search_variants(params);
     } else {
-      const std::optional<Finding> seen = simulate(reference).doubt;
-      offer_reference_alone(fmt::format(
-          "the output depends on scheduling, which means a race, so nothing was tuned: {}{}. "
-          "Write to another buffer than the one that neighbours read, or add a barrier",
-          change->detail, seen ? "; " + seen->detail : ""));
+      result_.variants.problem = "with the params that lead, a variant could give another result";
     }
-    return false;
   }
 
-  /// The first launch on fresh buffers is slow, and the search should not take it as the mark.
-  bool times_reference(Trial trial) {
-    const auto timings = executor.time({reference}, trial.time_us < kSteadyUs ? 3 : 1);
-    if (!timings) return true;
-    const Contender timed{trial, timings->samples.front()};
-    trial.time_us = optimistic(timed.samples);
-    note(trial);
-    return can_rank({&timed});
+  /// Searches again if verification has struck out the params that the variants have.
+  void replace_struck_variants() {
+    if (!variant_params_ || races_ >= kMostOpenRaces ||
+        std::ranges::any_of(evaluator_.fastest(kOwnSource), [&](const Trial* trial) {
+          return trial->config.params == variant_params_;
+        }))
+      return;
+    journal_.enter("search");
+    search_variants();
   }
 
-  bool can_rank(const std::vector<const Contender*>& ranked) {
-    const std::string doubt = doubt_times(ranked, reference);
-    result_.timed = doubt.empty();
-    if (!result_.timed) offer_reference_alone("nothing was tuned, because " + doubt);
-    return result_.timed;
-  }
-
+  /// The configurations that keep their lead unless they are clearly beaten: first the own
+  /// source's, in order of preference, and last any variant.
   [[nodiscard]] std::vector<Config> incumbents() const {
-    if (incumbent_ == nullptr) return {reference};
+    std::vector<Config> configs{evaluator_.reference()};
+    if (incumbent_ == nullptr) return configs;
     // A pin is the user's word for a group that would not be tried otherwise.
-    const Config& config = incumbent_->finalists.front().config;
-    if (!has_pin() && (!is_usual_group(manifest, request.size, config) ||
-                       !plan_launch(searched_, device.limits, request.size, config)))
-      return {reference};
-    return {config, reference};
+    const Config& own = incumbent_->own_winner()->config;
+    if (has_pin() ||
+        (is_usual_group(evaluator_.manifest(), request_.size, own) && searcher_.allows(own)))
+      configs.insert(configs.begin(), own);
+    if (incumbent_->variant_wins() && has_same_code(*incumbent_, request_.variants))
+      configs.push_back(incumbent_->finalists.front().config);
+    return configs;
   }
 
-  /// The quick path of a retune: true if the incumbent still wins in about its old time.
-  bool confirm_incumbent() {
-    if (!request.recheck || incumbent_ == nullptr || incumbent_->driver != device.driver ||
-        incumbent_->verdict != Result::Verdict::verified || incumbent_->checks < Result::kChecks ||
-        (!incumbent_->finalists.front().strict &&
-         request.suspects.includes(incumbent_->finalists.front().config))) {
-      return false;
+  [[nodiscard]] std::vector<Config> challengers() const {
+    std::vector<Config> configs =
+        races_ < kMostOpenRaces ? shortlist(evaluator_, kOwnSource) : proven_;
+    if (variants_pinned_) {
+      for (const Finalist& finalist : incumbent_->finalists) {
+        if (!finalist.config.is_own_source()) configs.push_back(finalist.config);
+      }
+    } else if (const SourceId source = result_.variants.source; source != kOwnSource) {
+      std::ranges::copy(shortlist(evaluator_, source), std::back_inserter(configs));
     }
-    journal.enter("recheck");
-    std::vector<Config> configs = incumbents();
-    std::ranges::transform(incumbent_->finalists, std::back_inserter(configs), &Finalist::config);
-    const Race race = run_race(configs, incumbents(), quick_rules());
-    const std::vector<const Contender*> ranked = race.ranking();
-    if (ranked.empty()) return false;
-    require_quiet(race, *ranked.front());
-    const Finalist& before = incumbent_->finalists.front();
-    const double ratio = winsorized_mean(ranked.front()->samples) / before.time_us;
-    if (ratio > margins.change && request.needs_quiet && !request.accept_slowdown) {
-      throw Disturbed(
-          fmt::format("the incumbent takes {:.1f} times as long as it did, so other work may be "
-                      "using the device",
-                      ratio));
-    }
-    if (ranked.front()->trial.config != before.config || ratio > margins.change ||
-        ratio < 1 / margins.change)
-      return false;
-
-    const Result unconfirmed = result_;
-    publish(ranked);
-    if (result_.finalists.empty()) return true;
-    result_.warning = incumbent_->warning;
-    result_.pinned = incumbent_->pinned;
-    result_.unportable = incumbent_->unportable;
-    result_.default_fails = incumbent_->default_fails;
-    result_.default_fails_at = incumbent_->default_fails_at;
-    result_.one_group = incumbent_->one_group;
-    for (Finalist& finalist : result_.finalists) {
-      const auto old = std::ranges::find(incumbent_->finalists, finalist.config, &Finalist::config);
-      finalist.portable = old != incumbent_->finalists.end() && old->portable;
-      finalist.strict = old != incumbent_->finalists.end() && old->strict;
-    }
-    drop_distant_rivals();
-    if (request.code_hash.empty() || confirm_variants(*this, result_)) return true;
-    result_ = unconfirmed;
-    return false;
+    return configs;
   }
 
-  /// A pinned winner stays for as long as it is right.
-  bool pin_holds() {
-    const Config pinned = incumbents().front();
-    result_.pinned = has_pin() && !admit({pinned}).empty() && verifier_.examine(pinned).right;
-    return result_.pinned;
+  [[nodiscard]] bool has_pin() const { return incumbent_ != nullptr && incumbent_->pinned; }
+
+  /// Whatever the race says, what is pinned stays ahead. The pin lapses if that failed in the race.
+  void apply_pin() {
+    const Config winner =
+        variants_pinned_ ? incumbent_->finalists.front().config : result_.finalists.front().config;
+    result_.pinned = put_first(incumbents().front(), result_);
+    if (!winner.is_own_source()) put_first(winner, result_);
   }
 
-  /// The race and the awkward sizes take about as long as the setting up did.
-  [[nodiscard]] Seconds time_left(Seconds least) const {
-    return std::max<Seconds>(request.budget - (Clock::now() - start_) - set_up_ - rules().allowance,
-                             least);
+  bool is_right(const Config& config) {
+    return !evaluator_.admit({config}).empty() && verifier_.examine(config).right;
   }
 
-  void search_own_source() {
-    journal.enter("search");
-    verifier_.prepare();
-    Search search = search_ ? std::move(*search_) : plan_search();
-    set_up_ = Clock::now() - start_;
-    const double share = request.code_hash.empty() || tries_all() ? 1 : 0.4;
-    // Where trials are cheap beside the set-up, a few more cost nothing that anyone would notice.
-    pursue(std::move(search), set_up_ / 4, share * time_left(request.budget / 3));
-  }
+  const RunRequest& request_;
+  Journal& journal_;
+  Evaluator evaluator_;
+  const Result* incumbent_ = evaluator_.incumbent();
+  Searcher searcher_{evaluator_};
+  Verifier verifier_{evaluator_};
+  Result result_;
 
-  /// A pin holds the variant too.
-  void try_variants() {
-    if (request.code_hash.empty()) return;
-    if (!result_.pinned &&
-        !has_time_for_variants(*this, request.budget - (Clock::now() - start_))) {
-      warn("the budget left no time for variants");
-      return;
-    }
-    if (!result_.pinned || !confirm_variants(*this, result_))
-      tune_variants(*this, time_left(request.budget / 6), result_);
-    verify_variants(verifier_, result_);
-  }
-
-  /// False if it leaves no verified winner.
-  bool hold_race(const std::vector<Config>& entrants, bool may_repeat = true) {
-    journal.enter("final");
-    const Race race = run_race(entrants, incumbents(), rules());
-    const std::vector<const Contender*> ranked = race.ranking();
-    if (!ranked.empty()) require_quiet(race, *ranked.front());
-    // A burst of other work may be over by now.
-    if (may_repeat && !ranked.empty() && !doubt_times(ranked, reference).empty())
-      return hold_race(entrants, false);
-    publish(ranked);
-    if (!is_verified() || !can_rank(ranked)) return false;
-    const auto pinned =
-        std::ranges::find(result_.finalists, incumbents().front(), &Finalist::config);
-    result_.pinned = result_.pinned && pinned != result_.finalists.end();
-    if (result_.pinned) std::rotate(result_.finalists.begin(), pinned, pinned + 1);
-    return true;
-  }
-
-  /// A winner that fails a closer look is struck out, and the race is held again.
-  void choose_winner() {
-    std::vector<Config> passed = incumbents();
-    for (int held = 0; hold_race(held < kMostOpenRaces ? shortlist(incumbents(), false) : passed);
-         ++held) {
-      journal.enter("verification");
-      const auto best = std::ranges::find_if(result_.finalists, [&](const Finalist& finalist) {
-        return trials.at(finalist.config).ok() && verifier_.examine(finalist.config).right;
-      });
-      if (best == result_.finalists.begin()) return;
-      if (best != result_.finalists.end()) passed.push_back(best->config);
-    }
-  }
-
-  void publish(const std::vector<const Contender*>& ranked) {
-    result_.finalists.clear();
-    const auto baseline =
-        std::ranges::find(ranked, reference, [](const Contender* c) { return c->trial.config; });
-    if (baseline == ranked.end()) {
-      result_.verdict = Result::Verdict::broken;
-      warn(fmt::format("the reference ({}) passes only some of the time, which means a race: {}",
-                       name(reference), trials.at(reference).detail));
-      return;
-    }
-    for (const Contender* contender : ranked) {
-      result_.finalists.push_back(finalist_of(*contender));
-    }
-    result_.default_time_us = winsorized_mean((*baseline)->samples);
-    result_.noise = spread(ranked.front()->samples);
-  }
-
-  /// Finds the fastest finalist that may be served at other sizes.
-  void find_portable() {
-    // A driver's own local size is up to 80 times slower at a prime size, so it is the last resort.
-    std::vector<Finalist*> candidates;
-    candidates.reserve(result_.finalists.size());
-    for (Finalist& finalist : result_.finalists) candidates.push_back(&finalist);
-    if (manifest.stages.front().guarded && manifest.searches_local()) {
-      std::ranges::stable_partition(candidates, [&](const Finalist* f) {
-        return f->config.local && f->time_us <= margins.shortlist * result_.default_time_us;
-      });
-    }
-    Finalist& winner = result_.finalists.front();
-    take_evidence(winner);
-    warn(verifier_.examine(winner.config).warning);
-    for (Finalist* finalist : candidates) {
-      if (!verifier_.reference_warning().empty()) break;
-      if (trials.at(finalist->config).ok()) take_evidence(*finalist);
-      if (finalist->portable) break;
-    }
-    drop_distant_rivals();
-  }
-
-  void take_evidence(Finalist& finalist) {
-    const Evidence& evidence = verifier_.examine(finalist.config);
-    finalist.portable = evidence.portable;
-    finalist.strict = evidence.strict;
-    if (evidence.suspect) result_.unportable.push_back(finalist.config);
-  }
-
-  void drop_distant_rivals() {
-    std::size_t place = 0;
-    std::erase_if(result_.finalists, [&](const Finalist& finalist) {
-      return !trials.at(finalist.config).ok() || (++place > kRivalsKept && !finalist.portable);
-    });
-  }
-
-  void weigh_doubts() {
-    const bool proven = request.size == manifest.sizes.front() && manifest.has_expected_output();
-    if (proven) return;
-    const std::string doubt = doubt_reference(*this, group_is_evident_);
-    warn(doubt.empty() ? doubt_params(*this) : doubt);
-    if (doubt.empty()) return;
-    result_.verdict = Result::Verdict::unverified;
-    for (Finalist& finalist : result_.finalists) finalist.portable = false;
-  }
-
-  /// Keeps what lookups at other sizes must know.
-  void record_failures() {
-    result_.default_fails_at = verifier_.reference_fails_at();
-    result_.default_fails = !result_.default_fails_at.empty();
-    warn(verifier_.reference_warning());
-    result_.one_group =
-        manifest.group_matters() && std::ranges::none_of(trials, [&](const auto& entry) {
-          return entry.second.ok() && entry.first.local != reference.local;
-        });
-    std::vector<Config>& failed = result_.unportable;
-    std::ranges::copy(seen_wrong(*this), std::back_inserter(failed));
-    std::set<Config> listed{reference};
-    std::erase_if(failed, [&](const Config& config) { return !listed.insert(config).second; });
-    failed.resize(std::min(failed.size(), Result::kMostSuspects));
-  }
-
-  const Clock::time_point start_ = Clock::now();
-  Seconds set_up_{0};
-  const Result* incumbent_ = incumbent();
-  Result result_{.size = request.size, .driver = device.driver};
-  Manifest searched_ = manifest;  ///< with the constraints that the run adds
-  std::optional<Search> search_;
-  Verifier verifier_{*this};
-  bool group_is_evident_ = false;
+  bool group_is_evident_ = false;  ///< see ReferenceChoice
+  bool searched_ = false;
+  std::optional<std::vector<std::int64_t>> variant_params_;  ///< of the last search among variants
+  bool variants_pinned_ = false;  ///< the pin holds the incumbent's variants too
+  int races_ = 0;
+  std::vector<Config> proven_;  ///< challengers that have passed every check
 };
 
 }  // namespace
 
-Result tune(Executor& executor, const Manifest& manifest, const Device& device,
-            const RunRequest& request, Journal& journal) {
-  return Run(executor, manifest, device, request, journal).go();
+RunOutcome tune(Executor& executor, const Manifest& manifest, const Device& device,
+                const RunRequest& request, Journal& journal) {
+  return Run(executor, manifest, device, request, journal).run();
 }
 
 }  // namespace ndtune

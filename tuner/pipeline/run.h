@@ -1,15 +1,27 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "tuner/executor/executor.h"
 #include "tuner/model/device.h"
+#include "tuner/model/shard.h"
 #include "tuner/model/suspects.h"
-#include "tuner/search/space.h"
 
 namespace ndtune {
+
+/// The generated code whose variants a run may try.
+struct VariantOffer {
+  SourceId source = kOwnSource;  ///< in the executor's package; `kOwnSource` if there is none
+  std::string refusal = {};      ///< why there is none
+  /// Whether the code means what the own source means, with these values of the params. The run
+  /// asks on its own thread, before it searches among variants that have them.
+  std::function<bool(const std::vector<std::int64_t>& params)> holds_for =
+      [](const std::vector<std::int64_t>& /*params*/) { return true; };
+};
 
 /// One tuning run: one kernel version, one device, one size.
 struct RunRequest {
@@ -21,7 +33,7 @@ struct RunRequest {
   Suspects suspects = {};                       ///< from the results at other sizes
   std::vector<Trial> earlier = {};              ///< of this same run, before it was interrupted
   std::vector<std::vector<Trial>> priors = {};  ///< of other searches for this kernel
-  std::string code_hash = {};  ///< of the rewritten source, if its variants are to be tried
+  VariantOffer variants = {};
   std::uint32_t seed = 1;
 
   /// Measure the incumbent and its rivals first, and search only if something has changed.
@@ -34,6 +46,12 @@ struct RunRequest {
   std::vector<Config> candidates = {};  ///< if there are any, they stand in for the space
 };
 
+struct RunOutcome {
+  Result result;
+  /// Whether the trials are those of a search, and not only a look at the incumbent.
+  bool searched = false;
+};
+
 /// Other work is using the device.
 class Disturbed : public std::runtime_error {
  public:
@@ -43,7 +61,7 @@ class Disturbed : public std::runtime_error {
 /// Finds the fastest configuration whose output is right. A reference that does not build, is wrong
 /// or crashes gives a broken result. Throws InputError if the size cannot be tuned, and whatever
 /// the executor throws.
-Result tune(Executor& executor, const Manifest& manifest, const Device& device,
-            const RunRequest& request, Journal& journal);
+RunOutcome tune(Executor& executor, const Manifest& manifest, const Device& device,
+                const RunRequest& request, Journal& journal);
 
 }  // namespace ndtune

@@ -19,6 +19,10 @@ constexpr std::int64_t kSmallBytes = std::int64_t{1} << 20;
 constexpr std::uint32_t kManySeeds = 6;
 /// What the launches at large sizes may take of the budget, where they are optional.
 constexpr double kShareOfBudget = 0.02;
+/// A size whose buffers take at most one such part of the tuned size's is always tried.
+constexpr std::int64_t kCheapSizeParts = 8;
+/// How many data sets with one outstanding value are tried.
+constexpr std::uint32_t kSpikes = 4;
 
 }  // namespace
 
@@ -32,27 +36,30 @@ std::optional<Trial> find_race(Executor& executor, const Config& config) {
   return mirrored;
 }
 
-/// Regrouping the items of a kernel that is blind to its group can only change the padding.
+/// Regrouping the items of a kernel that is blind to its group can only change the padding. A
+/// variant only regroups them, and its params are examined in the own source.
 bool Verifier::may_compute_otherwise(const Config& config) const {
-  const Config& reference = state_.reference;
-  return !config.rewrite && config != reference &&
-         (config.params != reference.params || state_.manifest.groups.any());
+  const Config& reference = evaluator_.reference();
+  return config.is_own_source() && config != reference &&
+         (config.params != reference.params || evaluator_.manifest().groups.any());
 }
 
 bool Verifier::has_inputs_for(Kind kind) const {
-  return std::ranges::any_of(args_of<BufferArg>(state_.manifest.args), [&](const BufferArg* arg) {
-    if (!arg->fill.is_drawn()) return false;
-    if (kind == Kind::whole) return arg->type.is_real();
-    return kind != Kind::wide || (arg->fill.kind == Fill::Kind::random && !arg->type.is_real() &&
-                                  arg->type.scalar_bytes > 2);
-  });
+  return std::ranges::any_of(
+      args_of<BufferArg>(evaluator_.manifest().args), [&](const BufferArg* arg) {
+        if (!arg->fill.is_drawn()) return false;
+        if (kind == Kind::whole) return arg->type.is_real();
+        return kind != Kind::wide || (arg->fill.kind == Fill::Kind::random &&
+                                      !arg->type.is_real() && arg->type.scalar_bytes > 2);
+      });
 }
 
 void Verifier::prepare() {
-  const Manifest& manifest = state_.manifest;
+  const Manifest& manifest = evaluator_.manifest();
   for (const Kind kind : {Kind::whole, Kind::wide}) {
     if (has_inputs_for(kind) && (manifest.groups.any() || !manifest.params.empty()))
-      state_.executor.start_simulation(state_.request.size, state_.reference, {kind});
+      evaluator_.executor().start_simulation(evaluator_.request().size, evaluator_.reference(),
+                                             {kind});
   }
 }
 
@@ -62,10 +69,10 @@ std::vector<DataSet> Verifier::data_sets(std::initializer_list<Kind> kinds, std:
     if (!has_inputs_for(kind)) continue;
     // These leave the range that the manifest promises, and a kernel may index or loop by them.
     if (kind == Kind::whole || kind == Kind::wide) {
-      const Simulation simulation = state_.simulate(state_.reference, {kind});
+      const Simulation simulation = evaluator_.simulate(evaluator_.reference(), {kind});
       if (!simulation.ran || simulation.fault || simulation.fault_elsewhere) continue;
     }
-    const std::uint32_t count = kind == Kind::spike ? 4 : kind == Kind::whole ? 1 : seeds;
+    const std::uint32_t count = kind == Kind::spike ? kSpikes : kind == Kind::whole ? 1 : seeds;
     for (std::uint32_t number = 0; number < count; ++number) sets.push_back({kind, number});
   }
   return sets;
@@ -79,11 +86,11 @@ std::vector<DataSet> Verifier::all_data_sets(std::uint32_t seeds) {
 Verifier::Problem Verifier::compare(const Config& config, const Size& size, const Config& baseline,
                                     const std::vector<DataSet>& data_sets, std::size_t* compared) {
   for (const DataSet& data : data_sets) {
-    if (!state_.establish(size, baseline, data).ok()) {
+    if (!evaluator_.establish(size, baseline, data).ok()) {
       if (data.kind == Kind::listed) return describe_data_set(data) + "the reference failed";
       continue;
     }
-    if (const Trial trial = state_.executor.check(config, Order::natural); !trial.ok())
+    if (const Trial trial = evaluator_.executor().check(config, Order::natural); !trial.ok())
       return describe_data_set(data) + trial.detail;
     if (compared != nullptr) ++*compared;
   }
@@ -93,7 +100,7 @@ Verifier::Problem Verifier::compare(const Config& config, const Size& size, cons
 void Verifier::suspect(const Config& config, const std::string& problem, Evidence& evidence) const {
   evidence.suspect = true;
   evidence.warning =
-      fmt::format("{} is not served at other sizes, because {}", state_.name(config), problem);
+      fmt::format("{} is not served at other sizes, because {}", evaluator_.name(config), problem);
 }
 
 void Verifier::blame_reference(const Size& size, const std::string& problem) {
@@ -106,33 +113,33 @@ void Verifier::blame_reference(const Size& size, const std::string& problem) {
 }
 
 Verifier::Problem Verifier::simulate(const Config& config, Evidence& evidence) {
-  const Manifest& manifest = state_.manifest;
-  const Simulation usual = state_.simulate(state_.reference);
+  const Manifest& manifest = evaluator_.manifest();
+  const Simulation usual = evaluator_.simulate(evaluator_.reference());
   if (usual.fault_elsewhere) blame_reference(usual.other_size, usual.fault_elsewhere->detail);
-  if (config == state_.reference) return std::nullopt;
+  if (config == evaluator_.reference()) return std::nullopt;
 
-  const Simulation seen = state_.simulate(config);
+  const Simulation seen = evaluator_.simulate(config);
   if (seen.fault) return seen.fault->detail;
   if (seen.doubt && !usual.doubt) return seen.doubt->detail;
   if (seen.fault_elsewhere && seen.unsettled && !usual.unsettled)
     return seen.fault_elsewhere->detail;
   evidence.unproven = usual.ran && !seen.ran && manifest.groups.fixed_arrays &&
-                      config.local != state_.reference.local;
+                      config.local != evaluator_.reference().local;
   if (evidence.unproven) return "its use of local memory could not be simulated in time";
   if (seen.fault_elsewhere) suspect(config, seen.fault_elsewhere->detail, evidence);
   return std::nullopt;
 }
 
 Verifier::Problem Verifier::try_other_sizes(const Config& config, Evidence& evidence) {
-  const Manifest& manifest = state_.manifest;
-  const DeviceLimits& limits = state_.device.limits;
-  const Size& tuned = state_.request.size;
-  const Config& reference = state_.reference;
+  const Manifest& manifest = evaluator_.manifest();
+  const DeviceLimits& limits = evaluator_.device().limits;
+  const Size& tuned = evaluator_.request().size;
+  const Config& reference = evaluator_.reference();
   const bool varies = may_compute_otherwise(config);
   if (varies) {
     // What goes wrong at a size with the same remainders goes wrong at the tuned one.
     const Size small = small_size(manifest, limits, tuned, {config, reference});
-    const bool quick = small != tuned || state_.can_afford(kShareOfBudget / kManySeeds);
+    const bool quick = small != tuned || evaluator_.can_afford(kShareOfBudget / kManySeeds);
     if (Problem problem = compare(config, small, reference, all_data_sets(quick ? kManySeeds : 1)))
       return small == tuned ? problem
                             : fmt::format("at {}, {}", format_size(small, manifest), *problem);
@@ -144,10 +151,11 @@ Verifier::Problem Verifier::try_other_sizes(const Config& config, Evidence& evid
   for (const auto& [size, baseline] : awkward_sizes(manifest, limits, tuned, config, reference)) {
     const std::int64_t bytes =
         plan_launch(manifest, limits, size, baseline).value_or(Plan{}).buffer_bytes;
-    if (bytes > tuned_bytes / 8 && evidence.portable && !state_.can_afford(kShareOfBudget))
+    if (bytes > tuned_bytes / kCheapSizeParts && evidence.portable &&
+        !evaluator_.can_afford(kShareOfBudget))
       continue;
     const std::string where = "at " + format_size(size, manifest);
-    const Trial usual = state_.establish(size, baseline);
+    const Trial usual = evaluator_.establish(size, baseline);
     if (usual.outcome == Outcome::refused || usual.outcome == Outcome::timeout)
       continue;  // nothing to compare with at this size
     evidence.portable = false;
@@ -155,7 +163,8 @@ Verifier::Problem Verifier::try_other_sizes(const Config& config, Evidence& evid
       blame_reference(size, fmt::format("{}: {}", where, usual.detail));
       break;
     }
-    const Trial trial = config == baseline ? usual : state_.executor.check(config, Order::natural);
+    const Trial trial =
+        config == baseline ? usual : evaluator_.executor().check(config, Order::natural);
     Problem problem = trial.ok() ? std::nullopt : Problem(trial.detail);
     if (!problem && varies && bytes <= kSmallBytes)
       problem =
@@ -171,12 +180,12 @@ Verifier::Problem Verifier::try_other_sizes(const Config& config, Evidence& evid
 
 /// One that is wrong at some size could be slightly wrong here, so no tolerance may excuse it.
 Verifier::Problem Verifier::prove_at_tuned_size(const Config& config, Evidence& evidence) {
-  const Size& tuned = state_.request.size;
-  const Config& reference = state_.reference;
+  const Size& tuned = evaluator_.request().size;
+  const Config& reference = evaluator_.reference();
   const bool varies = may_compute_otherwise(config);
-  const bool doubted = evidence.suspect || state_.request.suspects.includes(config);
+  const bool doubted = evidence.suspect || evaluator_.request().suspects.includes(config);
   std::size_t exact = 0;
-  if (varies && (doubted || state_.can_afford(kShareOfBudget))) {
+  if (varies && (doubted || evaluator_.can_afford(kShareOfBudget))) {
     if (Problem problem = compare(config, tuned, reference, data_sets({Kind::whole}, 1), &exact))
       return problem;
     const std::vector<DataSet> others =
@@ -192,18 +201,33 @@ Verifier::Problem Verifier::prove_at_tuned_size(const Config& config, Evidence& 
   return std::nullopt;
 }
 
+bool Verifier::params_are_right(const std::vector<std::int64_t>& params) {
+  const auto vouches = [&](const auto& entry) {
+    return entry.first.is_own_source() && entry.first.params == params && entry.second.right;
+  };
+  if (params == evaluator_.reference().params || std::ranges::any_of(examined_, vouches))
+    return true;
+  for (const Trial* trial : evaluator_.fastest(kOwnSource)) {
+    if (trial->config.params == params) return examine(Config(trial->config)).right;
+  }
+  return false;
+}
+
 Verifier::Problem Verifier::find_problem(const Config& config, Evidence& evidence) {
-  const Size& tuned = state_.request.size;
-  const bool is_reference = config == state_.reference;
-  state_.executor.start_simulation(tuned, config, {});
-  if (!is_reference && !config.rewrite) {
-    state_.return_to_tuned_size();
-    if (const auto race = find_race(state_.executor, config))
+  const Size& tuned = evaluator_.request().size;
+  const bool is_reference = config == evaluator_.reference();
+  evaluator_.executor().start_simulation(tuned, config, {});
+  if (!config.is_own_source() && !params_are_right(config.params))
+    return "with its params, the kernel's own source is wrong";
+  if (!is_reference && config.is_own_source()) {
+    evaluator_.return_to_tuned_size();
+    if (const auto race = find_race(evaluator_.executor(), config))
       return "the output depends on scheduling: " + race->detail;
   }
   if (Problem problem = simulate(config, evidence)) return problem;
   if (!is_reference) {
-    if (Problem problem = compare(config, tuned, state_.reference, state_.listed_data_sets()))
+    if (Problem problem =
+            compare(config, tuned, evaluator_.reference(), evaluator_.listed_data_sets()))
       return problem;
   }
   if (Problem problem = try_other_sizes(config, evidence)) return problem;
@@ -218,10 +242,10 @@ const Evidence& Verifier::examine(const Config& config) {
     const Outcome outcome = evidence.unproven ? Outcome::timeout : Outcome::wrong;
     evidence = {.right = false, .suspect = !evidence.unproven};
     // Where the group cannot matter, the fault lies with the params.
-    const bool by_params = may_compute_otherwise(config) && !state_.manifest.groups.any();
-    for (const auto& [other, trial] : state_.trials) {
+    const bool by_params = may_compute_otherwise(config) && !evaluator_.manifest().groups.any();
+    for (const auto& [other, trial] : evaluator_.trials()) {
       if (other == config || (by_params && other.params == config.params && trial.ok()))
-        state_.note({.config = other, .outcome = outcome, .detail = *problem});
+        evaluator_.note({.config = other, .outcome = outcome, .detail = *problem});
     }
   }
   return examined_[config] = evidence;

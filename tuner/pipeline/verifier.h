@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "tuner/pipeline/tuning_state.h"
+#include "tuner/pipeline/evaluator.h"
 
 namespace ndtune {
 
@@ -18,10 +18,10 @@ struct Evidence {
 };
 
 /// Puts whatever may be served through checks that are hard to fool: another order of its items, a
-/// simulator, several data sets and awkward sizes. The state must have its reference.
+/// simulator, several data sets and awkward sizes. The evaluator must have its reference.
 class Verifier {
  public:
-  explicit Verifier(TuningState& state) : state_(state) {}
+  explicit Verifier(Evaluator& evaluator) : evaluator_(evaluator) {}
 
   /// Has the simulator start on all that `examine` will ask it about the reference.
   void prepare();
@@ -37,6 +37,7 @@ class Verifier {
   /// A failure's detail, or nothing.
   using Problem = std::optional<std::string>;
 
+  bool params_are_right(const std::vector<std::int64_t>& params);
   Problem find_problem(const Config& config, Evidence& evidence);
   Problem simulate(const Config& config, Evidence& evidence);
   Problem try_other_sizes(const Config& config, Evidence& evidence);
@@ -51,7 +52,7 @@ class Verifier {
   std::vector<DataSet> data_sets(std::initializer_list<DataSet::Kind> kinds, std::uint32_t seeds);
   std::vector<DataSet> all_data_sets(std::uint32_t seeds);
 
-  TuningState& state_;
+  Evaluator& evaluator_;
   std::map<Config, Evidence> examined_;
   std::vector<Size> reference_fails_at_;
   std::string reference_warning_;

@@ -31,7 +31,7 @@ Config to_config(const Point& point, const Manifest& manifest) {
 }
 
 std::optional<Point> to_point(const Config& config, const Manifest& manifest) {
-  if (config.rewrite) return std::nullopt;
+  if (!config.is_own_source()) return std::nullopt;
   Point point = config.params;
   if (!manifest.searches_local()) return point;
   if (!config.local) return std::nullopt;

@@ -4,6 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "tuner/model/shard.h"
+
 namespace ndtune {
 
 /// A value for each axis.
@@ -22,12 +24,6 @@ struct Space {
   std::function<bool(const Point&)> contains = {};
   /// Optional: numbers that help to predict a point's speed, beside the values of its axes.
   std::function<std::vector<double>(const Point&)> describe = {};
-};
-
-/// One of `count` parts of a space, which share no point and together hold them all.
-struct Shard {
-  std::int64_t index = 0;
-  std::int64_t count = 1;
 };
 
 /// Programs stay whole where there are enough of them, so that no two shards build the same one.

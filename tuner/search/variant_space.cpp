@@ -13,22 +13,34 @@ namespace {
 
 constexpr std::array<std::int64_t, 4> kFactors{2, 4, 8, 16};
 
+// A well-shaped group has a power of two of items, and is not much longer than the work.
+constexpr std::int64_t kWarpItems = 32;  ///< it has at least this many
+constexpr std::int64_t kShortestRow = 4;
+constexpr std::int64_t kMostRows = 64;
+/// How many groups are tried where none is well-shaped.
+constexpr std::size_t kMostOddGroups = 64;
+
+/// With no earlier search, factors are guessed to be slower by this share for each doubling that
+/// lies between them and the middle one. That one says most about the others, so it goes first.
+constexpr double kPenaltyPerDoubling = 0.03;
+constexpr double kMiddleFactorLog2 = 2.4;
+
 Coordinates coordinates_for(const Manifest& manifest, const std::vector<std::int64_t>& params,
-                            bool overlap) {
+                            SourceId source, bool overlap) {
   const auto dimensions = static_cast<std::ptrdiff_t>(manifest.dimensions());
   const bool searched = manifest.searches_local();
   const auto config = [=](const Point& point) {
     const auto flag = point.begin() + dimensions;
-    Config made{params, std::nullopt, Rewrite{.contiguous = *flag != 0}};
-    std::copy(point.begin(), flag, made.rewrite->items.begin());
-    made.rewrite->overlap = overlap && volume(made.rewrite->items) > 1;
+    Config made{params, std::nullopt, Variant{.source = source, .contiguous = *flag != 0}};
+    std::copy(point.begin(), flag, made.variant.items.begin());
+    made.variant.overlap = overlap && volume(made.variant.items) > 1;
     if (searched) std::copy(flag + 1, point.end(), made.local.emplace(Extent{1, 1, 1}).begin());
     return made;
   };
   const auto point = [=](const Config& given) -> std::optional<Point> {
-    if (!given.rewrite || given.params != params) return std::nullopt;
-    Point made(given.rewrite->items.begin(), given.rewrite->items.begin() + dimensions);
-    made.push_back(given.rewrite->contiguous ? 1 : 0);
+    if (given.is_own_source() || given.params != params) return std::nullopt;
+    Point made(given.variant.items.begin(), given.variant.items.begin() + dimensions);
+    made.push_back(given.variant.contiguous ? 1 : 0);
     if (given.local) std::copy_n(given.local->begin(), dimensions, std::back_inserter(made));
     return made;
   };
@@ -36,35 +48,37 @@ Coordinates coordinates_for(const Manifest& manifest, const std::vector<std::int
 }
 
 /// One dimension at a time. Without a factor, a variant only guards the tail.
-std::vector<Rewrite> rewrites_for(const Stage& stage, const Extent& work) {
-  std::vector<Rewrite> rewrites;
-  if (!stage.guarded) rewrites.emplace_back();
+std::vector<Variant> variants_for(SourceId source, const Stage& stage, const Extent& work) {
+  std::vector<Variant> variants;
+  if (!stage.guarded) variants.push_back({.source = source});
   for (std::size_t d = 0; d < stage.global.size(); ++d) {
     for (const std::int64_t factor : kFactors) {
       for (const bool contiguous : {false, true}) {
-        if (factor <= work[d]) rewrites.emplace_back(Extent{1, 1, 1}, contiguous).items[d] = factor;
+        if (factor > work[d]) continue;
+        variants.push_back({.source = source, .contiguous = contiguous});
+        variants.back().items[d] = factor;
       }
     }
   }
-  return rewrites;
+  return variants;
 }
 
-/// Any group fits a rewritten source, so only well-shaped ones are tried, if there are any.
+/// Any group fits generated code, so only well-shaped ones are tried, if there are any.
 std::vector<std::optional<Extent>> locals_for(Manifest manifest, const DeviceLimits& limits,
                                               const Size& size, const Extent& work) {
-  constexpr std::size_t kMostOdd = 64;
   if (!manifest.searches_local()) return {std::nullopt};
   manifest.stages.front().guarded = true;
   const std::vector<Extent> legal = local_sizes(manifest, limits, size, true);
   std::vector<std::optional<Extent>> locals;
   std::ranges::copy_if(legal, std::back_inserter(locals), [&](const Extent& local) {
-    return std::has_single_bit(static_cast<std::uint64_t>(volume(local))) && volume(local) >= 32 &&
-           local[0] >= std::min<std::int64_t>(work[0], 4) &&
-           local[0] < 2 * std::max<std::int64_t>(work[0], 32) && local[1] < 2 * work[1] &&
-           local[2] < 2 * work[2] && local[1] * local[2] <= 64;
+    return std::has_single_bit(static_cast<std::uint64_t>(volume(local))) &&
+           volume(local) >= kWarpItems &&
+           local[0] >= std::min<std::int64_t>(work[0], kShortestRow) &&
+           local[0] < 2 * std::max<std::int64_t>(work[0], kWarpItems) && local[1] < 2 * work[1] &&
+           local[2] < 2 * work[2] && local[1] * local[2] <= kMostRows;
   });
   if (locals.empty())
-    std::copy_n(legal.begin(), std::min(legal.size(), kMostOdd), std::back_inserter(locals));
+    std::copy_n(legal.begin(), std::min(legal.size(), kMostOddGroups), std::back_inserter(locals));
   return locals;
 }
 
@@ -72,23 +86,23 @@ std::vector<std::optional<Extent>> locals_for(Manifest manifest, const DeviceLim
 
 // The test that overlapping needs would keep a CPU from running items as vector lanes.
 VariantSpace::VariantSpace(const Manifest& manifest, const Device& device, const Size& size,
-                           const std::vector<std::int64_t>& params)
-    : coordinates(coordinates_for(manifest, params, !device.is_cpu())) {
+                           const std::vector<std::int64_t>& params, SourceId source)
+    : coordinates(coordinates_for(manifest, params, source, !device.is_cpu())) {
   const DeviceLimits& limits = device.limits;
   const Stage& stage = manifest.stages.front();
   const Bindings bindings = bind_variables(manifest, size, params);
   Extent work{1, 1, 1};
   for (std::size_t d = 0; d < stage.global.size(); ++d)
     work[d] = stage.global[d].evaluate(bindings).value_or(1);
-  rewrites_ = rewrites_for(stage, work);
+  variants_ = variants_for(source, stage, work);
 
   const auto plan_of = [&manifest, limits, size, config = coordinates.config](const Point& point) {
     return plan_launch(manifest, limits, size, config(point));
   };
   const std::vector<std::optional<Extent>> locals = locals_for(manifest, limits, size, work);
-  for (const Rewrite& rewrite : rewrites_) {
+  for (const Variant& variant : variants_) {
     for (const std::optional<Extent>& local : locals) {
-      auto point = coordinates.point({params, local, rewrite});
+      auto point = coordinates.point({params, local, variant});
       if (point && plan_of(*point)) space.points.push_back(std::move(*point));
     }
   }
@@ -104,13 +118,13 @@ Prior VariantSpace::guess_from(const std::vector<Trial>& own) const {
   const std::set<Point> points(space.points.begin(), space.points.end());
   Prior prior;
   for (const Trial& trial : own) {
-    if (!trial.ok() || trial.config.rewrite) continue;
-    for (const Rewrite& rewrite : rewrites_) {
-      // The middle of the factors says most about the others, so it goes first.
-      const double distance = std::abs(std::log2(static_cast<double>(volume(rewrite.items))) - 2.4);
-      auto point = coordinates.point({trial.config.params, trial.config.local, rewrite});
+    if (!trial.ok() || !trial.config.is_own_source()) continue;
+    for (const Variant& variant : variants_) {
+      const double distance =
+          std::abs(std::log2(static_cast<double>(volume(variant.items))) - kMiddleFactorLog2);
+      auto point = coordinates.point({trial.config.params, trial.config.local, variant});
       if (point && points.contains(*point))
-        prior.emplace_back(std::move(*point), trial.time_us * (1 + 0.03 * distance));
+        prior.emplace_back(std::move(*point), trial.time_us * (1 + kPenaltyPerDoubling * distance));
     }
   }
   return prior;

@@ -92,11 +92,14 @@ Program Programs::build(const std::string& text, const std::string& options, For
 }
 
 std::shared_ptr<Program> Programs::get(const Config& config, const Size& size, Form form) {
-  const std::pair key(build_options(config, kernel_.manifest, size), form == Form::mirrored);
+  const std::string options = build_options(config, kernel_.manifest, size);
+  const std::tuple key(config.variant.source, options, form == Form::mirrored);
   if (const auto found = built_.find(key); found != built_.end()) return found->second;
   if (built_.size() == kMostPrograms) built_.clear();
-  auto program = std::make_shared<Program>(
-      build(config.rewrite ? kernel_.rewriting.code : kernel_.source, key.first, form));
+  const VariantSources::Code code = variants_.code(config.variant.source);
+  if (!code && !config.is_own_source())
+    throw TrialFailure(Outcome::refused, "the code of this variant is not stored");
+  auto program = std::make_shared<Program>(build(code ? *code : kernel_.source, options, form));
   built_.emplace(key, program);
   return program;
 }

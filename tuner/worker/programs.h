@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "tuner/model/kernel.h"
@@ -25,7 +26,8 @@ class Programs {
     mirrored,   ///< groups and items are numbered backwards, which reverses who runs first
   };
 
-  Programs(const ProgramCache& cache, const Kernel& kernel) : cache_(cache), kernel_(kernel) {}
+  Programs(const ProgramCache& cache, const KernelPackage& package)
+      : cache_(cache), kernel_(package.kernel), variants_(package.variants) {}
 
   /// Throws TrialFailure if it does not build or its arguments do not fit.
   std::shared_ptr<Program> get(const Config& config, const Size& size, Form form);
@@ -35,7 +37,9 @@ class Programs {
 
   const ProgramCache& cache_;
   const Kernel& kernel_;
-  std::map<std::pair<std::string, bool>, std::shared_ptr<Program>> built_;
+  const VariantSources& variants_;
+  /// By source, options, and whether it is mirrored.
+  std::map<std::tuple<SourceId, std::string, bool>, std::shared_ptr<Program>> built_;
 };
 
 }  // namespace ndtune::worker

@@ -112,7 +112,7 @@ protocol::OpenedDevice RequestHandler::handle(const protocol::Open& request) {
     operations_.reset();
     width_ = width;
   }
-  programs_ = std::make_unique<Programs>(*cache_, package_->kernel);
+  programs_ = std::make_unique<Programs>(*cache_, *package_);
   return {context_->device, may_have_watchdog(*context_)};
 }
 

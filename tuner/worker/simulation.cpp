@@ -95,7 +95,7 @@ Seconds run(const KernelPackage& package, const protocol::Simulate& request, con
   const auto buffers = make_buffers(context, package, plan, request.data);
   const ProgramCache cache(context, {});
   const auto program =
-      Programs(cache, package.kernel).get(request.config, request.size, Programs::Form::plain);
+      Programs(cache, package).get(request.config, request.size, Programs::Form::plain);
   enqueue_plan(context, package.kernel.manifest, *program, plan,
                [&](std::size_t index) -> const cl::Buffer& { return buffers.at(index); });
   const std::clock_t start = std::clock();

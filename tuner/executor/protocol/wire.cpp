@@ -38,7 +38,9 @@ struct Writer {
   static Json write(Device& device) { return write_device(device); }
   static Json write(Seconds& time) { return time.count(); }
   static Json write(Package& package) {
-    return {{"kernel", write_kernel(package->kernel, true)}, {"data", package->data}};
+    Json kernel = write_kernel(package->kernel, true);
+    package->variants.write(kernel, package->kernel.source, /*in_clear=*/true);
+    return {{"kernel", std::move(kernel)}, {"data", package->data}};
   }
 
   template <typename Item>
@@ -78,7 +80,8 @@ struct Reader {
   static void read(const Field& field, Seconds& time) { time = Seconds(field.number()); }
   static void read(const Field& field, Package& package) {
     package = std::make_shared<const KernelPackage>(
-        KernelPackage{read_kernel(field["kernel"]), field["data"].json().get<DataFiles>()});
+        KernelPackage{read_kernel(field["kernel"]), field["data"].json().get<DataFiles>(),
+                      VariantSources::read(field["kernel"], {})});
   }
 
   template <typename Item>
