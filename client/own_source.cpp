@@ -31,7 +31,8 @@ bool ndtune_source::stands_for(const ndtune_source& other) const {
   const ndtune::FileReader read = ndtune::folder_reader(folder_, ndtune::kLargestSource);
   const std::scoped_lock lock(files_->mutex);
   try {
-    return std::ranges::all_of(files_->texts, [&](const auto& file) { return read(file.first) == file.second; });
+    return std::ranges::all_of(files_->texts,
+                               [&](const auto& file) { return read(file.first) == file.second; });
   } catch (const ndtune::InputError&) {
     return false;
   }
@@ -39,7 +40,8 @@ bool ndtune_source::stands_for(const ndtune_source& other) const {
 
 std::optional<std::string> ndtune_source::read_once(const std::filesystem::path& path) const {
   const std::scoped_lock lock(files_->mutex);
-  if (const auto known = files_->texts.find(path); known != files_->texts.end()) return known->second;
+  if (const auto known = files_->texts.find(path); known != files_->texts.end())
+    return known->second;
   return files_->texts[path] = ndtune::folder_reader(folder_, ndtune::kLargestSource)(path);
 }
 
@@ -64,15 +66,17 @@ std::optional<std::string> ndtune_source::source_of(const ndtune::Kernel& kernel
             manifest.is_macro(static_cast<std::size_t>(size - manifest.size_variables.begin())));
   });
   const auto was_tuned = [&](const std::string& source) {
-    return ndtune::program_hash(source, fmt::format("{}", fmt::join(words, " "))) == kernel.source_hash;
+    return ndtune::program_hash(source, fmt::format("{}", fmt::join(words, " "))) ==
+           kernel.source_hash;
   };
   if (clean_.empty()) return std::nullopt;
   const auto source =
       was_tuned(clean_)
           ? clean_
-          : open_source(kernel.provenance,
-                        {clean_, "", parsed.include_folders,
-                         [this](const std::filesystem::path& path) { return read_once(path); }, true});
+          : open_source(
+                kernel.provenance,
+                {clean_, "", parsed.include_folders,
+                 [this](const std::filesystem::path& path) { return read_once(path); }, true});
   if (!source || !was_tuned(*source)) return std::nullopt;
   try {
     require_repeatable(*source, parsed);

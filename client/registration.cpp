@@ -33,14 +33,16 @@ std::shared_ptr<const Kernel> safe_without_compiler(Kernel kernel) {
   Manifest& manifest = kernel.manifest;
   const bool grouped = may_use_groups(kernel.source);
   const bool group_given = std::ranges::all_of(manifest.stages, [&](const Stage& stage) {
-    return !stage.local.empty() || (manifest.takes_searched_local(stage) && manifest.reference.local);
+    return !stage.local.empty() ||
+           (manifest.takes_searched_local(stage) && manifest.reference.local);
   });
   const bool group_free = manifest.needs_local && !may_contain(kernel.source, {"reqd_work_group"});
   if (may_contain(kernel.source, {"#include"}) || may_take_a_size(kernel) ||
       (grouped && !group_given && !group_free))
     return nullptr;
   manifest.groups.stages.assign(manifest.stages.size(), grouped);
-  for (Param& param : manifest.params) param.compiled = may_contain(kernel.source, {param.name, "##"});
+  for (Param& param : manifest.params)
+    param.compiled = may_contain(kernel.source, {param.name, "##"});
   return std::make_shared<const Kernel>(std::move(kernel));
 }
 
@@ -48,7 +50,8 @@ std::shared_ptr<const Kernel> safe_without_compiler(Kernel kernel) {
 
 Registration::Registration(const char* manifest, const char* folder)
     : document_(parse_json(manifest, "the manifest")),
-      beside_(folder != nullptr ? folder_reader(fs::absolute(fs::path(".") / folder), kLargestData) : FileReader()),
+      beside_(folder != nullptr ? folder_reader(fs::absolute(fs::path(".") / folder), kLargestData)
+                                : FileReader()),
       package_(read_declared(Field(document_, "the manifest"), beside_)),
       fallback_(safe_without_compiler(package_.kernel)) {}
 
@@ -58,10 +61,10 @@ bool Registration::describes(const Kernel& kernel) const {
   if (kernel.provenance.version != declared.version) return false;
   if (kernel.source_hash == declared.source_hash) return true;
   const Field root(document_, "the manifest");
-  const auto source = open_source(
-      kernel.provenance, {declared.source, fs::path(declared.source_name).parent_path(),
-                          BuildOptions::parse(root.text_or("options", "")).include_folders,
-                          package_reader(root, beside_)});
+  const auto source = open_source(kernel.provenance,
+                                  {declared.source, fs::path(declared.source_name).parent_path(),
+                                   BuildOptions::parse(root.text_or("options", "")).include_folders,
+                                   package_reader(root, beside_)});
   return source && program_hash(*source, declared.manifest.options) == kernel.source_hash;
 }
 
@@ -73,8 +76,8 @@ Response Registration::send(ResultPoller& poller) const {
   const char* query = may_include(package_.kernel.source) ? "?ask_for_files=true" : "";
   std::string sent = package_.kernel.source;
   for (int round = 0;; ++round) {
-    Response response =
-        poller.send_now({.method = "PUT", .path = "/kernels/" + name() + query, .body = dump_json(body)});
+    Response response = poller.send_now(
+        {.method = "PUT", .path = "/kernels/" + name() + query, .body = dump_json(body)});
     if (response.status != kFilesWanted || round == kMostRounds) return response;
     const Json problem = parse_json(response.body, "the daemon's reply");
     const auto wanted = Field(problem, "the daemon's reply").find("wanted_files");

@@ -38,7 +38,8 @@ void require_exact_arithmetic(const Build& build) {
 /// A job reads the kernel again, with its device's own macros.
 compiler::KernelFacts independent_kernel(const Build& build, const std::string& entry) {
   const compiler::Analysis analysis = compiler::analysis_in(ask_compiler(
-      compiler::AnalysisRequest{.source = build.source, .options = build.options, .entries = {entry}, .coarsen = false},
+      compiler::AnalysisRequest{
+          .source = build.source, .options = build.options, .entries = {entry}, .coarsen = false},
       {}));
   if (!analysis.error.empty()) throw LeftAlone(analysis.explain_error(true));
   const compiler::KernelFacts* facts = analysis.find(entry);
@@ -50,7 +51,7 @@ compiler::KernelFacts independent_kernel(const Build& build, const std::string& 
 }  // namespace
 
 compiler::KernelFacts require_eligible(const Geometry& geometry, const KernelState& kernel,
-                      const std::string& entry) {
+                                       const std::string& entry) {
   if (!kernel.build) throw LeftAlone("its program is a binary, or was linked from parts");
   const Build& build = *kernel.build;
   if (!build.problem.empty()) throw LeftAlone(build.problem);

@@ -8,6 +8,6 @@ namespace ndtune::interposer {
 /// Throws LeftAlone unless the kernel's source, options and geometry say that another launch would
 /// mean the same. Agreement on recorded data cannot show that.
 compiler::KernelFacts require_eligible(const Geometry& geometry, const KernelState& kernel,
-                      const std::string& entry);
+                                       const std::string& entry);
 
 }  // namespace ndtune::interposer

@@ -15,9 +15,12 @@ Build::Build(cl_program program, const char* own_options) {
     context_ = info<cl_context>(query, program, cl_program_info{CL_PROGRAM_CONTEXT});
     const BuildOptions parsed = BuildOptions::parse(own_options != nullptr ? own_options : "");
     const compiler::InlineRequest request{
-        info<std::string>(query, program, cl_program_info{CL_PROGRAM_SOURCE}), "the app's source",
-        {parsed.include_folders.begin(), parsed.include_folders.end()}, true};
-    std::string whole = inline_includes(request, folder_reader(".", kLargestSource), ask_compiler).source;
+        info<std::string>(query, program, cl_program_info{CL_PROGRAM_SOURCE}),
+        "the app's source",
+        {parsed.include_folders.begin(), parsed.include_folders.end()},
+        true};
+    std::string whole =
+        inline_includes(request, folder_reader(".", kLargestSource), ask_compiler).source;
     require_repeatable(whole, parsed);
     source = std::move(whole);
     options = parsed.compiler;

@@ -29,7 +29,8 @@ std::vector<Parameter> parameters_of(const compiler::KernelFacts& facts, std::si
   for (const compiler::Parameter& parameter : facts.parameters) {
     if (parameter.kind != Kind::value && parameter.kind != Kind::buffer)
       throw LeftAlone("it has an image, a sampler or a queue as an argument");
-    parameters.push_back({parameter.name, ElementType::parse(parameter.element), parameter.kind == Kind::buffer});
+    parameters.push_back(
+        {parameter.name, ElementType::parse(parameter.element), parameter.kind == Kind::buffer});
   }
   return parameters;
 }

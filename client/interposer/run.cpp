@@ -25,7 +25,9 @@ compiler::Response ask_compiler(const compiler::Request& request, const FileRead
   // Other processes of the app may be ahead in the queue.
   constexpr Seconds kPatience{3 * compiler::kMostCompileSeconds};
   const Descriptor run = connect_to_run(this_run()->folder);
-  auto response = run.get() < 0 ? std::nullopt : compiler::send_request({run.get(), run.get(), kPatience}, request, read);
+  auto response = run.get() < 0
+                      ? std::nullopt
+                      : compiler::send_request({run.get(), run.get(), kPatience}, request, read);
   if (!response) throw LeftAlone("`ndtune run` could not be asked to analyse it");
   return std::move(*response);
 }

@@ -12,7 +12,8 @@ namespace {
 template <typename Attach>
 Descriptor attached_socket(const RunFolder& folder, Attach attach) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  ("ndtune-" + sha256(folder.path.string())).copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  ("ndtune-" + sha256(folder.path.string()))
+      .copy(&address.sun_path[1], sizeof address.sun_path - 1);
   Descriptor made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (attach(made.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
     return Descriptor();

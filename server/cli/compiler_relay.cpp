@@ -25,7 +25,8 @@ CompilerRelay::~CompilerRelay() {
 void CompilerRelay::start() {
   thread_ = std::jthread([this] {
     while (true) {
-      const Descriptor app(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+      const Descriptor app(
+          accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
       if (app.get() < 0 && errno != EINTR && errno != ECONNABORTED) return;
       try {
         if (is_same_user(app))

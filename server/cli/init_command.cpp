@@ -4,10 +4,10 @@
 #include "server/cli/display.h"
 #include "tuner/base/bytes.h"
 #include "tuner/base/error.h"
-#include "tuner/compiler/draft/draft.h"
 #include "tuner/compiler/compiler.h"
-#include "tuner/model/guesses.h"
+#include "tuner/compiler/draft/draft.h"
 #include "tuner/compiler/package.h"
+#include "tuner/model/guesses.h"
 
 namespace ndtune {
 namespace {
@@ -25,10 +25,10 @@ void init_command(const InitArguments& arguments) {
       compiler::self_contained(read_file(file, kLargestSource), file.filename(), {}, beside).source;
   const Draft draft = draft_manifest(source, arguments.entry, file);
 
-  Json manifest = {{"name", draft.manifest.at("name")},
-                   {"description", fmt::format("{}{}.", kDraftPreamble,
-                                               fmt::join(draft.guesses, "; "))},
-                   {"source", file.filename()}};
+  Json manifest = {
+      {"name", draft.manifest.at("name")},
+      {"description", fmt::format("{}{}.", kDraftPreamble, fmt::join(draft.guesses, "; "))},
+      {"source", file.filename()}};
   manifest.update(draft.manifest);
   const std::string name =
       read_package(Field(manifest, "the manifest for " + file.string()), beside)

@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <future>
 #include <set>
 
 #include "server/cli/commands.h"
@@ -10,9 +11,10 @@
 #include "server/http/documents.h"
 #include "tuner/base/bytes.h"
 #include "tuner/base/error.h"
+#include "tuner/compiler/compiler.h"
+#include "tuner/compiler/package.h"
 #include "tuner/exchange/t1.h"
 #include "tuner/lookup/export.h"
-#include "tuner/compiler/package.h"
 
 namespace ndtune {
 namespace {
@@ -57,8 +59,10 @@ std::vector<NamedConfig> candidates_in(const std::vector<std::string>& files,
     for (const Field& device : root["devices"].items()) {
       const auto table = read_export(root, name, read_device(device));
       for (const Result& result : table ? table->results() : std::vector<Result>{}) {
-        for (const Finalist& finalist : result.finalists)
-          found.insert(name_config(finalist.config, table->kernel().manifest));
+        for (const Finalist& finalist : result.finalists) {
+          if (finalist.config.is_own_source())
+            found.insert(name_config(finalist.config, table->kernel().manifest));
+        }
       }
     }
   }
@@ -66,7 +70,7 @@ std::vector<NamedConfig> candidates_in(const std::vector<std::string>& files,
   return {found.begin(), found.end()};
 }
 
-JobShard shard_in(const std::string& text) {
+Shard shard_in(const std::string& text) {
   const std::vector<std::string_view> parts = split(text, '/');
   const std::int64_t index = parse_integer(parts.front()).value_or(-1);
   const std::int64_t count = parse_integer(parts.back()).value_or(0);
@@ -162,8 +166,14 @@ void tune_command(const TuneArguments& given) {
   TuneArguments arguments = given;
   const auto file = manifest_file(arguments.kernel);
   const auto t1 = file ? load_t1(*file) : std::nullopt;
-  std::optional<KernelPackage> package;
-  if (file) package = t1 ? t1->package : load_package(*file);
+  // The compiler reads the source while the session's workers load their drivers.
+  compiler::cache_replies_in(arguments.where.state);
+  auto loading = std::async(std::launch::async, [&]() -> std::optional<KernelPackage> {
+    if (!file) return std::nullopt;
+    return t1 ? t1->package : load_package(*file);
+  });
+  Session session(arguments.where, /*runs_jobs=*/true);
+  const std::optional<KernelPackage> package = loading.get();
   if (t1) {
     for (const std::string& note : t1->notes) spdlog::warn("{}", printable(note));
     if (arguments.budget.empty()) arguments.budget = t1->budget;
@@ -176,7 +186,6 @@ void tune_command(const TuneArguments& given) {
       spdlog::warn("the source never names the param {}, so it is not passed as -D", param.name);
   }
 
-  Session session(arguments.where, /*runs_jobs=*/true);
   if (package) register_package(session, *package);
   std::vector<JobDocument> jobs = start_jobs(session, arguments, name);
   follow(session, jobs);

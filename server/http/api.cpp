@@ -27,7 +27,7 @@ constexpr std::array kRoutes{
     Route{"GET", "/devices", routes::get_devices, "offset limit"},
     Route{"GET", "/kernels", routes::get_kernels, "offset limit"},
     Route{"GET", "/kernels/*", routes::get_kernel},
-    Route{"PUT", "/kernels/*", routes::put_kernel, "tune"},
+    Route{"PUT", "/kernels/*", routes::put_kernel, "tune ask_for_files"},
     Route{"DELETE", "/kernels/*", routes::delete_kernel},
     Route{"GET", "/jobs", routes::get_jobs, "state before limit"},
     Route{"POST", "/jobs", routes::post_job},

@@ -80,7 +80,7 @@ Json list_results(Sql& sql, const std::string& version, const std::string& devic
           {"results", std::move(list)}};
 }
 
-Provenance load_provenance(Sql& sql, const Subject& subject, const Size& size) {
+ResultOrigin load_result_origin(Sql& sql, const Subject& subject, const Size& size) {
   const std::string size_text = format_size(size, subject.kernel.manifest);
   auto row = select(sql, R"(
     SELECT result, coalesce(iif(result ->> 'verdict' = 'broken', NULL, search), (

@@ -25,7 +25,7 @@ Json summarize_devices(Sql& sql, const std::string& version);
 /// `{"total", "results"}`, by device and size. An empty `device` means all of them.
 Json list_results(Sql& sql, const std::string& version, const std::string& device, Page page);
 
-struct Provenance {
+struct ResultOrigin {
   Json result;  ///< as it is stored
   /// The search behind it. Where there was none, as when the reference does not build, the latest
   /// job with trials at its size, unless that has been pruned.
@@ -33,6 +33,6 @@ struct Provenance {
 };
 
 /// Throws InputError if there is no result at this size.
-Provenance load_provenance(Sql& sql, const Subject& subject, const Size& size);
+ResultOrigin load_result_origin(Sql& sql, const Subject& subject, const Size& size);
 
 }  // namespace ndtune

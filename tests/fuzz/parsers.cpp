@@ -3,10 +3,9 @@
 
 #include "tuner/base/error.h"
 #include "tuner/base/npy.h"
+#include "tuner/model/declared_package.h"
 #include "tuner/model/default_launch.h"
-#include "tuner/compiler/draft/draft.h"
 #include "tuner/model/kernel.h"
-#include "tuner/compiler/package.h"
 #include "tuner/model/scalar.h"
 #include "tuner/model/settings.h"
 
@@ -24,11 +23,11 @@ const Manifest& a_manifest() {
 constexpr DeviceLimits kLimits{16, {16, 16, 16}, 1 << 15, 1 << 30, 1 << 30, 64};
 
 void read_as_manifest(std::string_view text) {
-  const KernelPackage package = read_package(Field(parse_json(text, ""), ""));
+  const KernelPackage package = read_declared(Field(parse_json(text, ""), ""));
   const Manifest& manifest = package.kernel.manifest;
   // What was read must come back as the same version, and be safe to plan with.
   const Json again = inline_manifest(package.kernel, package.data);
-  if (read_package(Field(again, "")).kernel.version != package.kernel.version) std::abort();
+  if (read_declared(Field(again, "")).kernel.version != package.kernel.version) std::abort();
   const auto config = default_config(manifest, kLimits, manifest.sizes.front());
   const auto plan =
       config ? plan_launch(manifest, kLimits, manifest.sizes.front(), *config) : std::nullopt;
@@ -46,14 +45,8 @@ void read_as_expression(std::string_view text) {
 void read_as_size(std::string_view text) {
   const Size size = parse_size(text, a_manifest());
   if (parse_size(format_size(size, a_manifest()), a_manifest()) != size) std::abort();
-  plan_launch(a_manifest(), kLimits, size, {{}, Extent{4, 2, 1}, Rewrite{{1, 16, 1}}});
-}
-
-void read_as_source(std::string_view text) {
-  const Rewriting rewriting = rewrite_kernel(a_manifest(), text);
-  if (rewriting.code.empty() == rewriting.refusal.empty()) std::abort();
-  const FileReader itself = [&](const auto&) { return std::optional<std::string>(text); };
-  draft_manifest(inline_includes(text, "k.cl", {}, itself), "k", "");
+  plan_launch(a_manifest(), kLimits, size,
+              {{}, Extent{4, 2, 1}, Variant{kUnstoredSource, {1, 16, 1}}});
 }
 
 }  // namespace
@@ -68,7 +61,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (data[0] == 'e') read_as_expression(text);
     if (data[0] == 's') read_as_size(text);
     if (data[0] == 'n') npy_data(text, "", {});
-    if (data[0] == 'k') read_as_source(text);
   } catch (const InputError&) {
     // That is the right way to refuse.
   }

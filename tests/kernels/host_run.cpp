@@ -5,8 +5,8 @@
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #include <CL/opencl.hpp>
 
-#include "tuner/model/launch.h"
 #include "tuner/compiler/package.h"
+#include "tuner/model/launch.h"
 #include "tuner/model/scalar.h"
 #include "tuner/model/settings.h"
 #include "tuner/opencl/identify.h"

@@ -11,9 +11,9 @@
 #include <string>
 
 #include "tuner/base/error.h"
+#include "tuner/compiler/package.h"
 #include "tuner/model/default_launch.h"
 #include "tuner/model/kernel.h"
-#include "tuner/compiler/package.h"
 
 namespace ndtune::testing {
 

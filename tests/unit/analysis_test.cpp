@@ -14,8 +14,8 @@ using compiler::Polynomial;
 
 KernelFacts facts_of(const std::string& source, const std::string& options = "",
                      const compiler::Dialect& dialect = {}) {
-  const Analysis analysis =
-      compiler::analyse({.source = source, .options = options, .entries = {"k"}, .dialect = dialect});
+  const Analysis analysis = compiler::analyse(
+      {.source = source, .options = options, .entries = {"k"}, .dialect = dialect});
   EXPECT_EQ(analysis.error, "") << source;
   return analysis.kernels.empty() ? KernelFacts{} : analysis.kernels.front();
 }
@@ -24,7 +24,8 @@ KernelFacts facts_of(const std::string& source, const std::string& options = "",
 std::string uses_in(const std::string& body, const std::string& before = "") {
   std::string letters;
   for (const Parameter& p :
-       facts_of(before + "\nkernel void k(global int* a, global int* b, global int* c) {" + body + "}")
+       facts_of(before + "\nkernel void k(global int* a, global int* b, global int* c) {" + body +
+                "}")
            .parameters)
     letters += p.read && p.written ? 'b' : p.read ? 'r' : p.written ? 'w' : '-';
   return letters;
@@ -32,25 +33,30 @@ std::string uses_in(const std::string& body, const std::string& before = "") {
 
 TEST(Analysis, TakesTypesFromTheBranchThatIsCompiled) {
   const std::string source =
-      "#if defined(WIDE) || defined(__DEVICE__)\ntypedef double num;\n#else\ntypedef float num;\n#endif\n"
+      "#if defined(WIDE) || defined(__DEVICE__)\ntypedef double num;\n#else\ntypedef float "
+      "num;\n#endif\n"
       "kernel void k(global num* x) {}";
   EXPECT_EQ(facts_of(source).parameters.at(0).element, "float");
   EXPECT_EQ(facts_of(source, "-DWIDE").parameters.at(0).element, "double");
   EXPECT_EQ(facts_of(source, "", {{{"__DEVICE__", "1"}}}).parameters.at(0).element, "double");
-  const std::string fp64 = "#ifdef cl_khr_fp64\nkernel void k(double x) {}\n#else\nkernel void k(float x) {}\n#endif";
+  const std::string fp64 =
+      "#ifdef cl_khr_fp64\nkernel void k(double x) {}\n#else\nkernel void k(float x) {}\n#endif";
   EXPECT_EQ(facts_of(fp64, "", {{}, {"cl_khr_fp64"}}).parameters.at(0).element, "float");
 }
 
 TEST(Analysis, GivesTheLayoutOfStructs) {
-  const Parameter box = facts_of(
-      "typedef struct { char tag; float4 corner; struct { short n[3]; } inner; } Box;"
-      "kernel void k(global const Box* boxes) {}").parameters.at(0);
+  const Parameter box =
+      facts_of(
+          "typedef struct { char tag; float4 corner; struct { short n[3]; } inner; } Box;"
+          "kernel void k(global const Box* boxes) {}")
+          .parameters.at(0);
   EXPECT_EQ(box.bytes, 48);
   std::vector<std::string> members;
   std::ranges::transform(box.members, std::back_inserter(members), [](const compiler::Member& m) {
     return fmt::format("{} {}[{}] at {}", m.element, m.name, m.count, m.offset);
   });
-  EXPECT_THAT(members, ElementsAre("char tag[1] at 0", "float4 corner[1] at 16", "short inner.n[3] at 32"));
+  EXPECT_THAT(members,
+              ElementsAre("char tag[1] at 0", "float4 corner[1] at 16", "short inner.n[3] at 32"));
 }
 
 TEST(Analysis, SaysWhatIsReadAndWritten) {
@@ -74,15 +80,18 @@ TEST(Analysis, TakesAPointerThatItLosesAsWritten) {
 TEST(Analysis, ObeysOnlyTheAttributeThatIsCompiled) {
   const std::string head = "#if 0\n__attribute__((reqd_work_group_size(7, 1, 1)))\n#endif\n";
   EXPECT_TRUE(facts_of(head + "kernel void k() {}").required_group.empty());
-  const KernelFacts tied = facts_of(head + "#define W (2 * 8)\n__attribute__((reqd_work_group_size(W, 2, 1)))"
-                                           "kernel void k() { local float t[W][3]; }");
+  const KernelFacts tied =
+      facts_of(head +
+               "#define W (2 * 8)\n__attribute__((reqd_work_group_size(W, 2, 1)))"
+               "kernel void k() { local float t[W][3]; }");
   EXPECT_EQ(tied.required_group.at(0).value, 16);
   EXPECT_EQ(tied.local_arrays.at(0).bytes, 16 * 3 * 4);
 }
 
 TEST(Analysis, NamesTheFunctionAndLineOfAnErrorButNoOtherText) {
   const Analysis analysis = compiler::analyse({.source = "kernel void k() {\n  secret = 1;\n}"});
-  EXPECT_THAT(analysis.explain_error(true), AllOf(HasSubstr("in k at line 2"), HasSubstr("secret")));
+  EXPECT_THAT(analysis.explain_error(true),
+              AllOf(HasSubstr("in k at line 2"), HasSubstr("secret")));
   EXPECT_THAT(analysis.explain_error(false), Not(HasSubstr("secret")));
 }
 
@@ -90,20 +99,26 @@ TEST(Analysis, OpensNoFileOfTheHost) {
   const TemporaryFolder folder;
   folder.write("a.h", "");
   const std::string path = folder / "a.h";
-  EXPECT_THAT(compiler::analyse({.source = "#include \"" + path + "\""}).error, HasSubstr("not found"));
-  EXPECT_EQ(compiler::analyse({.source = "#if __has_include(\"" + path + "\")\n#error\n#endif"}).error, "");
+  EXPECT_THAT(compiler::analyse({.source = "#include \"" + path + "\""}).error,
+              HasSubstr("not found"));
+  EXPECT_EQ(
+      compiler::analyse({.source = "#if __has_include(\"" + path + "\")\n#error\n#endif"}).error,
+      "");
 }
 
 TEST(Analysis, OutlivesASourceThatCrashesClang) {
-  EXPECT_THAT(compiler::analyse({.source = "#pragma clang __debug crash"}).error, HasSubstr("crashes the compiler"));
+  EXPECT_THAT(compiler::analyse({.source = "#pragma clang __debug crash"}).error,
+              HasSubstr("crashes the compiler"));
   EXPECT_EQ(facts_of("kernel void k(int after_a_crash) {}").parameters.size(), 1);
 }
 
 TEST(Signature, IsCheckedAgainstTrueTypes) {
   const auto misfit = [](const std::string& head) {
-    return compiler::find_misfit(a_package().kernel.manifest,
-                                 compiler::analyse({.source = "typedef double num; typedef struct { int a, b; } Pair;"
-                                                              "kernel void k(" + head + ") {}"}));
+    return compiler::find_misfit(
+        a_package().kernel.manifest,
+        compiler::analyse({.source = "typedef double num; typedef struct { int a, b; } Pair;"
+                                     "kernel void k(" +
+                                     head + ") {}"}));
   };
   EXPECT_EQ(misfit("global float4* out, int n"), "");
   EXPECT_EQ(misfit("global Pair* out, int n"), "");
@@ -153,7 +168,8 @@ RC_GTEST_PROP(IndexBounds, AreNeverExceeded, ()) {
   const std::int64_t size = *rc::gen::inRange(1, 12);
   const std::int64_t largest = bound.value_or(0).with("n", size).constant_term();
   for (std::int64_t i = 0; i < size; ++i) {
-    for (std::int64_t j = i; j * step < size; ++j) RC_ASSERT(i * size * row + j * column + offset <= largest);
+    for (std::int64_t j = i; j * step < size; ++j)
+      RC_ASSERT(i * size * row + j * column + offset <= largest);
   }
 }
 

@@ -57,7 +57,9 @@ TEST(Draft, CountsFromIndicesAndSizesFromLoops) {
   EXPECT_EQ(product["guessed"].size(), 1);
 
   const auto count = [](const std::string& body) {
-    return drafted("kernel void k(global int* p, global int* q, int n) { int i = get_global_id(0);" + body + "}")["args"][0]["count"];
+    return drafted(
+        "kernel void k(global int* p, global int* q, int n) { int i = get_global_id(0);" + body +
+        "}")["args"][0]["count"];
   };
   EXPECT_EQ(count("q[i] = p[2 * i] + p[2 * i + 1];"), "2 * n");
   EXPECT_EQ(count("if (i < n) q[i] = p[i + 3];"), "n + 3");
@@ -71,27 +73,36 @@ TEST(Draft, TrustsAGuardOnlyIfItCoversEveryAccess) {
   const auto guarded = [](const std::string& body) {
     return drafted("kernel void k(global int* p, int n) {" + body + "}")["guarded"];
   };
-  EXPECT_EQ(guarded("int i = get_group_id(0) * get_local_size(0) + get_local_id(0); if (n > i) p[i] = 1;"), true);
+  EXPECT_EQ(
+      guarded(
+          "int i = get_group_id(0) * get_local_size(0) + get_local_id(0); if (n > i) p[i] = 1;"),
+      true);
   EXPECT_EQ(guarded("int i = get_global_id(0); if (i <= n - 1) p[i] = 1;"), true);
   EXPECT_EQ(guarded("int i = get_global_id(0); p[i] = 0; if (i < n) p[i] = 1;"), false);
 }
 
 TEST(Draft, FillsABufferOfIndicesWithIndices) {
   const Json manifest = drafted(
-      "kernel void k(global int* at, global float* x, global float* y) { y[get_global_id(0)] = x[at[get_global_id(0)]]; }");
+      "kernel void k(global int* at, global float* x, global float* y) { y[get_global_id(0)] = "
+      "x[at[get_global_id(0)]]; }");
   EXPECT_EQ(manifest["args"][0]["fill"], Json::parse(R"({"range": [0, "n - 1"]})"));
   EXPECT_EQ(manifest["args"][1]["count"], "n");
 }
 
 TEST(Draft, MakesParamsOfOpenMacros) {
-  const Json tied = drafted("kernel void k(global T* y) { y[get_group_id(0) * BLOCK + get_local_id(0)] = 1; }");
+  const Json tied =
+      drafted("kernel void k(global T* y) { y[get_group_id(0) * BLOCK + get_local_id(0)] = 1; }");
   EXPECT_EQ(tied["options"], "-DT=float");
   EXPECT_EQ(tied["local"], Json({"BLOCK"}));
   EXPECT_EQ(tied["params"]["BLOCK"], Json({64, 32, 128, 256}));
   EXPECT_EQ(tied["args"][0]["count"], "n");
-  EXPECT_EQ(drafted("__attribute__((reqd_work_group_size(G, 1, 1))) kernel void k(global int* y) {}")["local"], Json({"G"}));
-  EXPECT_EQ(drafted("#if FAST\n#endif\n#ifdef DEBUG\n#endif\nkernel void k(global int* y) {}")["params"],
-            Json::parse(R"({"FAST": [0]})"));
+  EXPECT_EQ(
+      drafted("__attribute__((reqd_work_group_size(G, 1, 1))) kernel void k(global int* y) {}")
+          ["local"],
+      Json({"G"}));
+  EXPECT_EQ(
+      drafted("#if FAST\n#endif\n#ifdef DEBUG\n#endif\nkernel void k(global int* y) {}")["params"],
+      Json::parse(R"({"FAST": [0]})"));
 
   const Json shared = drafted(
       "#ifndef W\n#define W 4\n#endif\nkernel void k(global int* y) {"
@@ -100,7 +111,8 @@ TEST(Draft, MakesParamsOfOpenMacros) {
   EXPECT_EQ(shared["global"], Json({"ceil_div(n, W)"}));
   EXPECT_EQ(shared["args"][0]["count"], "n");
 
-  const Json sized = drafted("kernel void k(global int* y) { if (get_global_id(0) < N) y[get_global_id(0)] = 1; }");
+  const Json sized = drafted(
+      "kernel void k(global int* y) { if (get_global_id(0) < N) y[get_global_id(0)] = 1; }");
   EXPECT_TRUE(sized["sizes"][0].contains("N") && !sized.contains("params"));
 }
 

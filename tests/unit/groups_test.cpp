@@ -72,7 +72,8 @@ TEST(Groups, MatterWhereverTheCompilerCannotRuleThatOut) {
   EXPECT_FALSE(matters(other + "#define HEAD(name) kernel void name(int a, int b)\nHEAD(k) {}"));
   EXPECT_TRUE(matters(other + "kernel void k(int a, int b) { only_the_driver_knows(); }"));
   for (const std::string test : {"WPI == 8", "defined(__NV_CL_C_VERSION)", "!defined(cl_khr_fp64)"})
-    EXPECT_TRUE(matters("kernel void k(int a, int b) {\n#if " + test + "\nbarrier(0);\n#endif\n}")) << test;
+    EXPECT_TRUE(matters("kernel void k(int a, int b) {\n#if " + test + "\nbarrier(0);\n#endif\n}"))
+        << test;
 }
 
 TEST(Groups, AreKnownToAClientThatLacksTheSource) {
@@ -114,8 +115,10 @@ TEST(Guesses, StandUntilTheirValueIsEdited) {
 
 TEST(ProgramVariables, KeepAKernelFromASecondProgram) {
   const auto objection = [](const std::string& head, const std::string& body = "") {
-    const Json patch = {{"code", head + "\nkernel void k(global int* p, int n) {" + body + "p[get_global_id(0)] = 1; }"},
-                        {"options", "-cl-std=CL2.0"}, {"global", {"n"}}};
+    const Json patch = {{"code", head + "\nkernel void k(global int* p, int n) {" + body +
+                                     "p[get_global_id(0)] = 1; }"},
+                        {"options", "-cl-std=CL2.0"},
+                        {"global", {"n"}}};
     return a_package(patch.dump()).kernel.unrewritten;
   };
   for (const char* head :

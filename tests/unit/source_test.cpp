@@ -8,11 +8,12 @@ namespace {
 
 std::string inlined(const std::string& text, const std::map<std::string, std::string>& files = {},
                     const std::string& options = "") {
-  return compiler::self_contained(text, "k.cl", BuildOptions::parse(options),
-                         [&](const std::filesystem::path& name) -> std::optional<std::string> {
-                           return files.contains(name) ? std::optional(files.at(name))
-                                                       : std::nullopt;
-                         }).source;
+  return compiler::self_contained(
+             text, "k.cl", BuildOptions::parse(options),
+             [&](const std::filesystem::path& name) -> std::optional<std::string> {
+               return files.contains(name) ? std::optional(files.at(name)) : std::nullopt;
+             })
+      .source;
 }
 
 /// Clang itself says so, once our own `#error` lines no longer come first.
@@ -68,8 +69,12 @@ TEST(Source, OfAnAppIsRefusedWhereItsDriverMayReadOtherText) {
   const auto of_app = [](const char* text, const char* options) {
     const BuildOptions parsed = BuildOptions::parse(options);
     const std::string source =
-        compiler::inline_includes({text, "the app's source", {parsed.include_folders.begin(), parsed.include_folders.end()}, true},
-                                  folder_reader(".", kLargestSource), compiler::respond).source;
+        compiler::inline_includes({text,
+                                   "the app's source",
+                                   {parsed.include_folders.begin(), parsed.include_folders.end()},
+                                   true},
+                                  folder_reader(".", kLargestSource), compiler::respond)
+            .source;
     require_repeatable(source, parsed);
     return std::string(source);
   };
@@ -87,15 +92,18 @@ TEST(Source, OfAnAppIsRefusedWhereItsDriverMayReadOtherText) {
 TEST(Source, IsOpenedOnlyByTheFilesThatItWasMadeOf) {
   const std::string main_text = "#include <a.h>\nkernel void k(global float* out, uint n) {}\n";
   const Json files = {{"inc/a.h", "#include \"b.h\""}, {"inc/b.h", "#define SECRET 1"}};
-  const Kernel kernel = a_package(Json{{"code", main_text}, {"options", "-I inc"}, {"files", files}}.dump()).kernel;
+  const Kernel kernel =
+      a_package(Json{{"code", main_text}, {"options", "-I inc"}, {"files", files}}.dump()).kernel;
   // As it is after `tune` has sent it to a daemon, and the daemon to an app without the token.
-  const Json withheld = write_kernel(read_package(Field(inline_manifest(kernel, {}), "")).kernel, false);
+  const Json withheld =
+      write_kernel(read_package(Field(inline_manifest(kernel, {}), "")).kernel, false);
   EXPECT_THAT(withheld.dump(), AllOf(Not(HasSubstr("SECRET")), Not(HasSubstr("a.h\\"))));
 
   const TemporaryFolder folder;
   const auto opened = [&](const std::string& text) {
-    return open_source(read_kernel(Field(withheld, "")).provenance,
-                       {text, "", {"elsewhere"}, folder_reader(folder / ".", kLargestSource), true});
+    return open_source(
+        read_kernel(Field(withheld, "")).provenance,
+        {text, "", {"elsewhere"}, folder_reader(folder / ".", kLargestSource), true});
   };
   folder.write("elsewhere/a.h", "#include \"b.h\"\r\n");
   EXPECT_FALSE(opened(main_text));

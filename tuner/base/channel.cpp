@@ -32,9 +32,11 @@ bool send_message(int fd, const Json& message, const AwaitReady& ready, Medium m
   Json::to_cbor(message, frame);
   const auto length = static_cast<std::uint32_t>(frame.size() - sizeof(std::uint32_t));
   std::memcpy(frame.data(), &length, sizeof length);
-  return transfer_all(fd, frame.data(), frame.size(), ready, [&](int to, const void* data, std::size_t size) {
-    return medium == Medium::socket ? send(to, data, size, MSG_NOSIGNAL) : write(to, data, size);
-  });
+  return transfer_all(fd, frame.data(), frame.size(), ready,
+                      [&](int to, const void* data, std::size_t size) {
+                        return medium == Medium::socket ? send(to, data, size, MSG_NOSIGNAL)
+                                                        : write(to, data, size);
+                      });
 }
 
 std::optional<Json> receive_message(int fd, const AwaitReady& ready) {

@@ -65,14 +65,15 @@ class HintReader {
         bindings_(bind_variables(manifest, manifest.sizes.front(), manifest.reference.params)) {
     for (const LocalArray& array : kernel.local_arrays) {
       for (const Constant& length : array.lengths) {
-        follows_settings_ = follows_settings_ ||
+        follows_settings_ =
+            follows_settings_ ||
             Expression::parse(as_expression(length, variables_), variables_).uses() != 0;
       }
     }
-    for_each_subscript(kernel, [&](const Access& access, const Subscript& subscript,
-                                   const Constant& length) {
-      read_subscript(subscript, largest_term(length), access.subscripts.size() > 1);
-    });
+    for_each_subscript(
+        kernel, [&](const Access& access, const Subscript& subscript, const Constant& length) {
+          read_subscript(subscript, largest_term(length), access.subscripts.size() > 1);
+        });
     for (const Polynomial& comparison : kernel.comparisons) read_comparison(comparison);
   }
 
@@ -148,7 +149,9 @@ class HintReader {
         std::ranges::find(kernel_.parameters, name, &Parameter::name) - kernel_.parameters.begin());
     if (position == kernel_.parameters.size()) {
       const auto variable = std::ranges::find(variables_, name);
-      return variable == variables_.end() ? 0 : bindings_[static_cast<std::size_t>(variable - variables_.begin())];
+      return variable == variables_.end()
+                 ? 0
+                 : bindings_[static_cast<std::size_t>(variable - variables_.begin())];
     }
     const std::vector<std::size_t>& args = manifest_.stages.front().args;
     const auto* scalar =
@@ -186,11 +189,13 @@ void guess_groups(const Manifest& manifest, const KernelFacts& kernel, GroupUse&
 
 std::vector<std::string> local_array_bounds(const Manifest& manifest, const KernelFacts& kernel) {
   std::vector<std::string> bounds;
-  for_each_subscript(kernel, [&](const Access& access, const Subscript& subscript, const Constant& length) {
-    const auto d = plain_id(subscript);
-    if (d && access.always && access.kind != Access::Kind::read)
-      bounds.push_back(fmt::format("l{} <= ({})", "xyz"[*d], as_expression(length, manifest.variables())));
-  });
+  for_each_subscript(
+      kernel, [&](const Access& access, const Subscript& subscript, const Constant& length) {
+        const auto d = plain_id(subscript);
+        if (d && access.always && access.kind != Access::Kind::read)
+          bounds.push_back(
+              fmt::format("l{} <= ({})", "xyz"[*d], as_expression(length, manifest.variables())));
+      });
   return bounds;
 }
 

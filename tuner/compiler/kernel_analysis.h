@@ -11,8 +11,9 @@ namespace ndtune::compiler {
 /// A source in which each item of one kernel does the work of several. One text serves every
 /// variant and size, which `build_options` selects. docs/rewriting.md shows it.
 struct Rewriting {
-  std::string code;     ///< empty if the kernel is left as it is
-  std::string refusal;  ///< why it is left; of the source, it quotes only names of functions and files
+  std::string code;  ///< empty if the kernel is left as it is
+  std::string
+      refusal;  ///< why it is left; of the source, it quotes only names of functions and files
 };
 
 /// Asks about a kernel's entries as they are built with these params, at its first size.

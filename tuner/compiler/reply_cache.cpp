@@ -21,7 +21,8 @@ std::string hash_of(const std::optional<std::string>& text) { return text ? sha2
 std::optional<Response> still_valid(const std::string& entry, const FileReader& read) try {
   const Json json = Json::from_cbor(entry);
   for (const Json& file : json.at("files")) {
-    if (!read || hash_of(read(file.at(0).get<std::string>())) != file.at(1)) return std::nullopt;
+    if (!read || hash_of(read(file.at(0).get<std::string>())) != file.at(1).get<std::string>())
+      return std::nullopt;
   }
   return read_response(json.at("reply"));
 } catch (const Json::exception&) {

@@ -24,12 +24,17 @@ std::string misfit(const Arg& arg, const Parameter& parameter) {
       [](const BufferArg&) { return Kind::buffer; }, [](const LocalArg&) { return Kind::local; });
   if (given != parameter.kind) {
     switch (parameter.kind) {
-      case Kind::value: return R"(it is a scalar, so give it a "value")";
-      case Kind::buffer: return R"(it is a buffer, so give it a "count")";
-      case Kind::local: return R"(it is a __local buffer, so give it a "local" count)";
+      case Kind::value:
+        return R"(it is a scalar, so give it a "value")";
+      case Kind::buffer:
+        return R"(it is a buffer, so give it a "count")";
+      case Kind::local:
+        return R"(it is a __local buffer, so give it a "local" count)";
       case Kind::image:
-      case Kind::sampler: return "ndtune cannot supply images or samplers";
-      case Kind::other: return "ndtune cannot supply that type";
+      case Kind::sampler:
+        return "ndtune cannot supply images or samplers";
+      case Kind::other:
+        return "ndtune cannot supply that type";
     }
   }
   if (fits(named(arg), parameter)) return "";
@@ -53,7 +58,8 @@ std::string stage_misfit(const Manifest& manifest, const Stage& stage, const Ker
   // Stages may swap buffers on purpose.
   if (manifest.stages.size() == 1 && declared != given &&
       std::ranges::is_permutation(declared, given))
-    return fmt::format("args: list them in the order of {}({})", stage.entry, fmt::join(declared, ", "));
+    return fmt::format("args: list them in the order of {}({})", stage.entry,
+                       fmt::join(declared, ", "));
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const std::string problem = misfit(manifest.args[stage.args[i]], parameters[i]);
     if (problem.empty()) continue;

@@ -16,7 +16,7 @@ constexpr std::size_t kMostAlternatives = 24;
 std::optional<std::vector<AnalysisRequest>> alternatives(const Kernel& kernel,
                                                          const TextFacts& text) {
   const Manifest& manifest = kernel.manifest;
-  std::vector settings{manifest.reference.params};
+  std::vector<std::vector<std::int64_t>> settings{manifest.reference.params};
   for (std::size_t i = 0; i < manifest.params.size(); ++i) {
     const Param& param = manifest.params[i];
     if (!text.in_if.contains(param.name) && !(text.pastes && param.compiled)) continue;
@@ -72,7 +72,8 @@ void find_macro_sizes(Kernel& kernel, const TextFacts& text) {
 }
 
 /// For each stage, whether any way to compile it could depend on its group.
-std::vector<bool> find_group_use(const Kernel& kernel, const TextFacts& text, const Analysis& usual) {
+std::vector<bool> find_group_use(const Kernel& kernel, const TextFacts& text,
+                                 const Analysis& usual) {
   const Manifest& manifest = kernel.manifest;
   std::vector<bool> depends(manifest.stages.size(), false);
   const auto note = [&](const Analysis& analysis, bool if_unknown) {

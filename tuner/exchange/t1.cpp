@@ -4,11 +4,11 @@
 
 #include "tuner/base/bytes.h"
 #include "tuner/base/error.h"
+#include "tuner/compiler/compiler.h"
+#include "tuner/compiler/package.h"
 #include "tuner/exchange/foreign_prior.h"
 #include "tuner/exchange/t1_context.h"
-#include "tuner/compiler/package.h"
 #include "tuner/model/settings.h"
-#include "tuner/compiler/compiler.h"
 
 namespace ndtune {
 namespace {

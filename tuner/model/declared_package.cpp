@@ -112,7 +112,8 @@ KernelPackage read_declared(const Field& root, const FileReader& beside) {
                                kernel.source_name);
   kernel.source_hash = program_hash(kernel.source, kernel.manifest.options);
   package.data = read_data(root, kernel.manifest, read, !beside);
-  if (const auto provenance = root.find("provenance")) kernel.provenance = read_provenance(*provenance);
+  if (const auto provenance = root.find("provenance"))
+    kernel.provenance = read_provenance(*provenance);
 
   for (const auto& [key, value] : root.members()) {
     if (key != "source" && key != "code" && key != "files" && key != "provenance")

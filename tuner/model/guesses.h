@@ -11,8 +11,8 @@ inline constexpr std::string_view kDraftPreamble = "Written by ndtune init. Gues
 /// not been edited since. The rest of the manifest has been read. Throws InputError.
 Guesses read_guesses(const Field& root, const Manifest& manifest);
 
-/// What to add to the failure of a manifest that `ndtune init` wrote: the guesses that it may be due
-/// to. Empty for any other manifest.
+/// What to add to the failure of a manifest that `ndtune init` wrote: the guesses that it may be
+/// due to. Empty for any other manifest.
 std::string blame_guesses(const Json& document, const std::string& failure);
 
 }  // namespace ndtune

@@ -32,6 +32,8 @@ struct Provenance {
   std::string version;   ///< that the manifest and its main file have before the compiler sees them
   std::string includes;  ///< sealed with the main file's text
   std::string source;    ///< self-contained, and sealed with the text of every file
+
+  bool operator==(const Provenance&) const = default;
 };
 
 Json write_provenance(const Provenance& provenance);

@@ -19,12 +19,9 @@ Json write_source_facts(const Manifest& manifest) {
   for (std::size_t i = 0; i < manifest.size_variables.size(); ++i) {
     if (manifest.is_macro(i)) macros.push_back(manifest.size_variables[i]);
   }
-  return {{"depends_on_group", use.stages},
-          {"fixed_arrays", use.fixed_arrays},
-          {"likely_groups", std::move(likely)},
-          {"bounded", use.bounded},
-          {"hidden_ids", use.hidden_ids},
-          {"collective", use.collective},
+  return {{"depends_on_group", use.stages},     {"fixed_arrays", use.fixed_arrays},
+          {"likely_groups", std::move(likely)}, {"bounded", use.bounded},
+          {"hidden_ids", use.hidden_ids},       {"collective", use.collective},
           {"macro_sizes", std::move(macros)}};
 }
 
@@ -63,6 +60,7 @@ Json write_kernel(const Kernel& kernel, bool with_source) {
       {"source_hash", kernel.source_hash}, {"manifest", kernel.document},
       {"compiled_params", compiled},       {"source_facts", write_source_facts(kernel.manifest)}};
   if (!kernel.provenance.version.empty()) json["provenance"] = write_provenance(kernel.provenance);
+  if (!kernel.unrewritten.empty()) json["unrewritten"] = kernel.unrewritten;
   if (with_source) {
     json["source_name"] = kernel.source_name;
     json["source"] = kernel.source;
@@ -76,8 +74,10 @@ Kernel read_kernel(const Field& field) {
                 .source_name = field.text_or("source_name", ""),
                 .source = field.text_or("source", ""),
                 .source_hash = field["source_hash"].text(),
-                .version = field["version"].text()};
-  if (const auto provenance = field.find("provenance")) kernel.provenance = read_provenance(*provenance);
+                .version = field["version"].text(),
+                .unrewritten = field.text_or("unrewritten", "")};
+  if (const auto provenance = field.find("provenance"))
+    kernel.provenance = read_provenance(*provenance);
   const std::vector<Field> compiled = field["compiled_params"].items();
   for (Param& param : kernel.manifest.params) {
     param.compiled =

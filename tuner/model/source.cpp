@@ -87,18 +87,21 @@ std::optional<std::string> read_header(const FileReader& read, const fs::path& p
 bool may_contain(std::string_view source, std::initializer_list<std::string_view> words) {
   // A line splice can stand inside any word.
   std::string joined(source);
-  std::erase_if(joined, [](unsigned char c) { return c <= ' ' || c == '\\' || c == '?' || c == '/'; });
+  std::erase_if(joined,
+                [](unsigned char c) { return c <= ' ' || c == '\\' || c == '?' || c == '/'; });
   return std::ranges::any_of(
       words, [&](std::string_view word) { return joined.find(word) != std::string::npos; });
 }
 
 void require_repeatable(std::string_view source, const BuildOptions& options) {
   for (const char* word : {"__has_include", "__DATE__", "__TIME__", "__TIMESTAMP__"}) {
-    if (source.find(word) != std::string_view::npos || options.compiler.find(word) != std::string::npos)
+    if (source.find(word) != std::string_view::npos ||
+        options.compiler.find(word) != std::string::npos)
       fail("its source uses {}, so a copy of it may differ", word);
   }
   for (const fs::path& folder : options.include_folders) {
-    if (folder.string().find_first_of("'\\") != std::string::npos && source.find("#line") != std::string_view::npos)
+    if (folder.string().find_first_of("'\\") != std::string::npos &&
+        source.find("#line") != std::string_view::npos)
       fail("drivers differ on the quotes and backslashes in its -I folders");
   }
 }

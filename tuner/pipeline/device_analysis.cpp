@@ -12,7 +12,8 @@ DeviceAnalysis::DeviceAnalysis(const Kernel& kernel, WorkerPool& pool, const Ins
   const Manifest& manifest = kernel.manifest;
   dialect_.address_bits = instance.device.limits.address_bits;
   std::vector<std::string> names = compiler::device_macros(manifest, text_);
-  // Asking costs a build, and the language version matters only to what does not compile without it.
+  // Asking costs a build, and the language version matters only to what does not compile without
+  // it.
   if (names.empty()) usual_ = analyse(manifest.reference.params);
   if (!names.empty() || !usual_.error.empty()) {
     names.emplace_back("__OPENCL_C_VERSION__");
@@ -21,8 +22,8 @@ DeviceAnalysis::DeviceAnalysis(const Kernel& kernel, WorkerPool& pool, const Ins
       if (option.starts_with("-cl-")) options += fmt::format("{} ", option);
     }
     try {
-      dialect_ = compiler::dialect_of(names, predefined_macros(pool, instance, options, names, stop),
-                                      dialect_.address_bits);
+      dialect_ = compiler::dialect_of(
+          names, predefined_macros(pool, instance, options, names, stop), dialect_.address_bits);
       usual_ = analyse(manifest.reference.params);
     } catch (const ProbeFailure& failure) {
       usual_ = {.error = failure.what()};  // the reference's own build will say more
@@ -39,7 +40,8 @@ void DeviceAnalysis::amend(GroupUse& use) const {
   use.stages.resize(kernel_.manifest.stages.size());
   for (std::size_t i = 0; i < use.stages.size(); ++i) {
     const compiler::KernelFacts* facts = usual_.find(kernel_.manifest.stages[i].entry);
-    if (facts != nullptr ? facts->depends_on_group() : text_.mentions_groups()) use.stages[i] = true;
+    if (facts != nullptr ? facts->depends_on_group() : text_.mentions_groups())
+      use.stages[i] = true;
   }
 }
 

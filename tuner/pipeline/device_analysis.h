@@ -10,8 +10,8 @@ namespace ndtune {
 /// What the compiler says of a kernel as one device's driver sees it. Its methods are thread-safe.
 class DeviceAnalysis {
  public:
-  /// Asks the driver for the macros that the source tests, if there are any, and analyses the kernel
-  /// with its default params. The kernel must outlive this.
+  /// Asks the driver for the macros that the source tests, if there are any, and analyses the
+  /// kernel with its default params. The kernel must outlive this.
   DeviceAnalysis(const Kernel& kernel, WorkerPool& pool, const Instance& instance,
                  const std::stop_token& stop);
 

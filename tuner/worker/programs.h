@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "tuner/model/kernel.h"
@@ -21,10 +22,11 @@ class Programs {
  public:
   enum class Form : std::uint8_t {
     plain,
-    mirrored,   ///< groups and items are numbered backwards, which reverses who runs first
+    mirrored,  ///< groups and items are numbered backwards, which reverses who runs first
   };
 
-  Programs(const ProgramCache& cache, const Kernel& kernel) : cache_(cache), kernel_(kernel) {}
+  Programs(const ProgramCache& cache, const KernelPackage& package)
+      : cache_(cache), kernel_(package.kernel), variants_(package.variants) {}
 
   /// Throws TrialFailure if it does not build or takes another number of arguments.
   std::shared_ptr<Program> get(const Config& config, const Size& size, Form form);
@@ -34,7 +36,9 @@ class Programs {
 
   const ProgramCache& cache_;
   const Kernel& kernel_;
-  std::map<std::pair<std::string, bool>, std::shared_ptr<Program>> built_;
+  const VariantSources& variants_;
+  /// By source, options, and whether it is mirrored.
+  std::map<std::tuple<SourceId, std::string, bool>, std::shared_ptr<Program>> built_;
 };
 
 }  // namespace ndtune::worker

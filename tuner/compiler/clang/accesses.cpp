@@ -45,11 +45,13 @@ std::map<const VarDecl*, int> changes_in(std::initializer_list<const Stmt*> stat
 }
 
 std::optional<Id> id_function(std::string_view name) {
-  static const std::map<std::string_view, Id> kIds{
-      {"get_global_id", Id::global},          {"get_local_id", Id::local},
-      {"get_group_id", Id::group},            {"get_global_size", Id::global_size},
-      {"get_local_size", Id::local_size},     {"get_num_groups", Id::groups},
-      {"get_enqueued_local_size", Id::local_size}};
+  static const std::map<std::string_view, Id> kIds{{"get_global_id", Id::global},
+                                                   {"get_local_id", Id::local},
+                                                   {"get_group_id", Id::group},
+                                                   {"get_global_size", Id::global_size},
+                                                   {"get_local_size", Id::local_size},
+                                                   {"get_num_groups", Id::groups},
+                                                   {"get_enqueued_local_size", Id::local_size}};
   const auto found = kIds.find(name);
   return found == kIds.end() ? std::nullopt : std::optional(found->second);
 }
@@ -140,7 +142,8 @@ class Interpreter {
                    {static_cast<std::int64_t>(bits / 8)}, 1);
     }
     if (const auto* lanes = dyn_cast<clang::ExtVectorElementExpr>(&inner))
-      return lanes->getBase()->isGLValue() ? address(*lanes->getBase()) : evaluate(*lanes->getBase());
+      return lanes->getBase()->isGLValue() ? address(*lanes->getBase())
+                                           : evaluate(*lanes->getBase());
     if (const auto* unary = dyn_cast<UnaryOperator>(&inner)) return evaluate(*unary->getSubExpr());
     if (const VarDecl* variable = variable_in(inner)) return address_of(*variable);
     return evaluate_parts(inner);
@@ -195,8 +198,8 @@ class Interpreter {
     if (type->isIntegerType()) return symbols_.apply(operation, a, b);
     if (!type->isPointerType()) return symbols_.unknown();
     const bool swapped = a.bases.empty() && !b.bases.empty();
-    Value pointer = moved(swapped ? b : a, swapped ? a : b,
-                          pointee_bytes(type) * (operation == "-" ? -1 : 1));
+    Value pointer =
+        moved(swapped ? b : a, swapped ? a : b, pointee_bytes(type) * (operation == "-" ? -1 : 1));
     pointer.subscripts.clear();
     return pointer;
   }
@@ -275,8 +278,9 @@ class Interpreter {
     if (const auto* choice = dyn_cast<clang::ConditionalOperator>(&inner)) {
       Value yes;
       Value no;
-      branch(*choice->getCond(), [&] { return (yes = evaluate(*choice->getTrueExpr()), true); },
-             [&] { return (no = evaluate(*choice->getFalseExpr()), true); });
+      branch(
+          *choice->getCond(), [&] { return (yes = evaluate(*choice->getTrueExpr()), true); },
+          [&] { return (no = evaluate(*choice->getFalseExpr()), true); });
       return symbols_.either(yes, no);
     }
     const clang::FunctionDecl* callee = callee_of(inner);
@@ -345,7 +349,8 @@ class Interpreter {
       if (name.starts_with("convert_") && site.getArg(0)->getType()->isIntegerType())
         return arguments[0];
     }
-    for (unsigned i = 0; i < count; ++i) pass_pointer(name, site.getArg(i)->getType(), arguments[i]);
+    for (unsigned i = 0; i < count; ++i)
+      pass_pointer(name, site.getArg(i)->getType(), arguments[i]);
     return symbols_.unknown();
   }
 
@@ -438,7 +443,8 @@ class Interpreter {
 
   void run_loop(const Expr* condition, const Stmt* body, const Stmt* step) {
     for (const auto& [variable, direction] : changes_in({condition, body, step})) {
-      if (Variable* known = tracked(variable)) known->value = symbols_.in_loop(known->value, direction);
+      if (Variable* known = tracked(variable))
+        known->value = symbols_.in_loop(known->value, direction);
     }
     const Path start = path_;
     const std::size_t jumps = jumps_;
@@ -463,7 +469,8 @@ class Interpreter {
     const auto* exit = dyn_cast<clang::ReturnStmt>(&jump);
     if (exit != nullptr && exit->getRetValue() != nullptr) {
       const Value value = evaluate(*exit->getRetValue());
-      if (!returns_.empty()) returns_.back() = symbols_.either(returns_.back().value_or(value), value);
+      if (!returns_.empty())
+        returns_.back() = symbols_.either(returns_.back().value_or(value), value);
     }
     if (!isa<clang::GotoStmt, clang::LabelStmt>(jump)) return;
     for (const auto& [variable, known] : path_.variables) {
@@ -479,8 +486,9 @@ class Interpreter {
       if (!isa<clang::LabelStmt>(statement)) return false;
     }
     if (const auto* choice = dyn_cast<clang::IfStmt>(statement)) {
-      return branch(*choice->getCond(), [&] { return run(choice->getThen()); },
-                    [&] { return run(choice->getElse()); });
+      return branch(
+          *choice->getCond(), [&] { return run(choice->getThen()); },
+          [&] { return run(choice->getElse()); });
     }
     if (const auto* expression = dyn_cast<Expr>(statement)) {
       evaluate(*expression);

@@ -100,7 +100,8 @@ class Coarsener {
   }
 
   [[nodiscard]] bool is_asking_helper(const FunctionDecl& function) const {
-    return askers_.contains(function.getCanonicalDecl()) && !is_kernel(*function.getMostRecentDecl());
+    return askers_.contains(function.getCanonicalDecl()) &&
+           !is_kernel(*function.getMostRecentDecl());
   }
 
   void require_independent_calls() const {
@@ -114,7 +115,8 @@ class Coarsener {
         refuse("it has a call of a kernel", location);
       if (name == "get_global_linear_id") refuse("it uses get_global_linear_id", location);
     }
-    if (unit_.redefinition) throw Refusal("it redefines a function that gives ids", *unit_.redefinition);
+    if (unit_.redefinition)
+      throw Refusal("it redefines a function that gives ids", *unit_.redefinition);
     if (!askers_.contains(own))
       refuse("neither it nor a helper asks for its global id", kernel_.getLocation());
   }
@@ -128,7 +130,8 @@ class Coarsener {
   }
 
   /// The numbers of the parentheses around a function's parameters.
-  [[nodiscard]] std::pair<std::size_t, std::size_t> parentheses(const FunctionDecl& function) const {
+  [[nodiscard]] std::pair<std::size_t, std::size_t> parentheses(
+      const FunctionDecl& function) const {
     const clang::FunctionTypeLoc type = function.getFunctionTypeLoc();
     return {token_at(type ? type.getLParenLoc() : SourceLocation()),
             token_at(type ? type.getRParenLoc() : SourceLocation())};
@@ -151,8 +154,8 @@ class Coarsener {
     std::vector<ItemLoops::Parameter> parameters;
     for (const clang::ParmVarDecl* parameter : kernel_.parameters()) {
       const clang::QualType type = parameter->getType();
-      const bool global = type->isPointerType() && type->getPointeeType().getAddressSpace() ==
-                                                       clang::LangAS::opencl_global;
+      const bool global = type->isPointerType() &&
+                          type->getPointeeType().getAddressSpace() == clang::LangAS::opencl_global;
       // `restrict` cannot stand before the name of one that is written as an array.
       const bool plain = parameter->getOriginalType()->isPointerType();
       parameters.push_back({parameter->getNameAsString(), global && plain,
@@ -166,9 +169,9 @@ class Coarsener {
     }
 
     const auto [open, close] = parentheses(kernel_);
-    const std::string head = fmt::format(
-        "void ndtune_item(int ndtune_turn{})",
-        parameters.empty() ? "" : ", " + unit_.text(open + 1, close - 1, " "));
+    const std::string head =
+        fmt::format("void ndtune_item(int ndtune_turn{})",
+                    parameters.empty() ? "" : ", " + unit_.text(open + 1, close - 1, " "));
     const SourceLocation brace = kernel_.getBody()->getBeginLoc();
     const Place place = unit_.place(brace);
     edits_[token_at(brace)] = {

@@ -127,9 +127,7 @@ class DeclarationReader {
   }
 
  private:
-  const clang::FunctionDecl* next() {
-    return pending_.empty() ? nullptr : pending_.pop_back_val();
-  }
+  const clang::FunctionDecl* next() { return pending_.empty() ? nullptr : pending_.pop_back_val(); }
 
   void note(Hazard::Kind kind, const std::string& cause, clang::SourceLocation location) {
     if (!hazards_.contains(kind)) hazards_[kind] = {kind, cause, unit_.place(location)};
@@ -192,8 +190,8 @@ class DeclarationReader {
     clang::Expr::EvalResult dimension;
     if (name.starts_with("get_") && name.ends_with("_id") && call.getNumArgs() == 1 &&
         call.getArg(0)->EvaluateAsInt(dimension, unit_.context)) {
-      facts_.dimensions = std::max<std::size_t>(
-          facts_.dimensions, dimension.Val.getInt().getLimitedValue(2) + 1);
+      facts_.dimensions =
+          std::max<std::size_t>(facts_.dimensions, dimension.Val.getInt().getLimitedValue(2) + 1);
     }
   }
 

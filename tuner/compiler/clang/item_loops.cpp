@@ -22,8 +22,7 @@ std::vector<std::vector<std::size_t>> ways_of_sharing(std::size_t buffers) {
 
 }  // namespace
 
-ItemLoops::ItemLoops(std::vector<Parameter> parameters)
-    : parameters_(std::move(parameters)) {
+ItemLoops::ItemLoops(std::vector<Parameter> parameters) : parameters_(std::move(parameters)) {
   for (const Parameter& parameter : parameters_) {
     if (parameter.is_global) buffers_.push_back(&parameter);
   }

@@ -44,7 +44,8 @@ class ReaderFileSystem final : public vfs::ProxyFileSystem {
 
   llvm::ErrorOr<vfs::Status> status(const llvm::Twine& path) override {
     namespace sys = llvm::sys::fs;
-    const auto type = text_of(path.str()) ? sys::file_type::regular_file : sys::file_type::directory_file;
+    const auto type =
+        text_of(path.str()) ? sys::file_type::regular_file : sys::file_type::directory_file;
     return vfs::Status(path, vfs::getNextVirtualUniqueID(), {}, 0, 0, 0, type, sys::all_all);
   }
 
@@ -135,13 +136,14 @@ std::optional<Header> HeaderSearch::find(const std::string& name, const Header* 
     includers.emplace_back(file, file.getDir());
 #endif
   }
-  const auto file = search.LookupFile(name, {}, false, first, &folder, includers, nullptr, nullptr, nullptr,
-                             nullptr, nullptr, nullptr, /*SkipCache=*/true, false,
-                             /*OpenFile=*/false);
+  const auto file = search.LookupFile(name, {}, false, first, &folder, includers, nullptr, nullptr,
+                                      nullptr, nullptr, nullptr, nullptr, /*SkipCache=*/true, false,
+                                      /*OpenFile=*/false);
   if (!file) return std::nullopt;
   const std::string path = file->getName().str();
-  const std::size_t next =
-      folder ? search.searchDirIdx(*folder) + 1 : includer != nullptr ? includer->next_folder : 0;
+  const std::size_t next = folder                ? search.searchDirIdx(*folder) + 1
+                           : includer != nullptr ? includer->next_folder
+                                                 : 0;
   return Header{path, state_->files->text_of(path).value_or(""), next};
 }
 

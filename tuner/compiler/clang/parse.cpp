@@ -68,12 +68,24 @@ struct Attempt {
 };
 
 std::vector<std::string> arguments_for(const AnalysisRequest& request, const Attempt& attempt) {
-  std::vector<std::string> arguments{
-      "-triple", request.dialect.address_bits == 32 ? "spir" : "spir64", "-x", "cl",
-      "-cl-std=" + attempt.standard, "-Wno-everything", "-fno-spell-checking", "-ferror-limit",
-      "1000", "-nostdsysteminc", "-nobuiltininc", "-isystem", "/clang", "-include",
-      attempt.all_builtins ? "opencl-c.h" : "opencl-c-base.h", "-include", kDialectPath,
-      kSourcePath};
+  std::vector<std::string> arguments{"-triple",
+                                     request.dialect.address_bits == 32 ? "spir" : "spir64",
+                                     "-x",
+                                     "cl",
+                                     "-cl-std=" + attempt.standard,
+                                     "-Wno-everything",
+                                     "-fno-spell-checking",
+                                     "-ferror-limit",
+                                     "1000",
+                                     "-nostdsysteminc",
+                                     "-nobuiltininc",
+                                     "-isystem",
+                                     "/clang",
+                                     "-include",
+                                     attempt.all_builtins ? "opencl-c.h" : "opencl-c-base.h",
+                                     "-include",
+                                     kDialectPath,
+                                     kSourcePath};
   if (!attempt.all_builtins) arguments.emplace_back("-fdeclare-opencl-builtins");
   for (const std::string_view option : split(request.options, ' ')) {
     if (option.starts_with("-D") || option.starts_with("-U") || option == "-cl-fast-relaxed-math" ||
@@ -98,7 +110,9 @@ auto files_for(const AnalysisRequest& request) {
 class TokenLog {
  public:
   TokenLog(clang::Preprocessor& preprocessor, const std::set<std::string>& symbolic)
-      : preprocessor_(preprocessor), sources_(preprocessor.getSourceManager()), symbolic_(symbolic) {
+      : preprocessor_(preprocessor),
+        sources_(preprocessor.getSourceManager()),
+        symbolic_(symbolic) {
     preprocessor.setTokenWatcher([this](const clang::Token& token) { add(token); });
   }
 
@@ -111,9 +125,9 @@ class TokenLog {
     if (token.is(clang::tok::eof) || !sources_.isWrittenInMainFile(use.getBegin())) return;
     Token& added = tokens.emplace_back(Token{.location = location.getRawEncoding()});
     added.use_begin = sources_.getFileOffset(use.getBegin());
-    added.use_end = sources_.getFileOffset(use.getEnd()) +
-                    clang::Lexer::MeasureTokenLength(use.getEnd(), sources_,
-                                                     preprocessor_.getLangOpts());
+    added.use_end =
+        sources_.getFileOffset(use.getEnd()) +
+        clang::Lexer::MeasureTokenLength(use.getEnd(), sources_, preprocessor_.getLangOpts());
     if (token.isAnnotation()) return;
     const clang::SourceLocation spelling = sources_.getSpellingLoc(location);
     added.length = token.getLength();
@@ -158,7 +172,8 @@ Unit unit_of(const AnalysisRequest& request, clang::CompilerInstance& instance,
   }
   clang::Preprocessor& preprocessor = instance.getPreprocessor();
   for (const char* name : {"get_global_id", "get_global_size"}) {
-    const auto* change = preprocessor.getLocalMacroDirectiveHistory(preprocessor.getIdentifierInfo(name));
+    const auto* change =
+        preprocessor.getLocalMacroDirectiveHistory(preprocessor.getIdentifierInfo(name));
     if (change != nullptr) unit.redefinition = unit.place(change->getLocation());
   }
   return unit;
@@ -172,7 +187,8 @@ void describe_kernels(const Unit& unit, const AnalysisRequest& request, Analysis
   });
   for (const clang::FunctionDecl* kernel : kernels) {
     const std::string& name = analysis.kernel_names.emplace_back(kernel->getNameAsString());
-    if (request.entries.empty() ? kernels.size() > 1 : std::ranges::count(request.entries, name) == 0)
+    if (request.entries.empty() ? kernels.size() > 1
+                                : std::ranges::count(request.entries, name) == 0)
       continue;
     KernelFacts& facts = analysis.kernels.emplace_back(read_declarations(unit, *kernel));
     read_accesses(unit, *kernel, facts);
@@ -261,8 +277,8 @@ Analysis analyse_source(const AnalysisRequest& request) {
   });
   if (!standard.empty() && !vendors) return analysis;
   Analysis wider = parse(request, {standard.empty() ? "CL3.0" : standard, vendors});
-  const bool nearer = wider.error.empty() ||
-                      wider.undeclared_values.size() < analysis.undeclared_values.size();
+  const bool nearer =
+      wider.error.empty() || wider.undeclared_values.size() < analysis.undeclared_values.size();
   return nearer ? wider : analysis;
 }
 

@@ -41,8 +41,7 @@ Value Symbols::in_loop(const Value& start, int direction) {
 Value Symbols::exact(Polynomial number, unsigned local_ids) {
   if (number.terms.size() > kMostTerms || number.degree() > kHighestDegree)
     return unknown(local_ids);
-  for (std::size_t d = 0; d < 3; ++d)
-    number = with_global_id(number, d, id(Id::local_size, d));
+  for (std::size_t d = 0; d < 3; ++d) number = with_global_id(number, d, id(Id::local_size, d));
   return {std::move(number), local_ids};
 }
 
@@ -73,7 +72,8 @@ Value Symbols::apply(std::string_view operation, const Value& a, const Value& b)
   if (operation == ">>" && shifts) return quotient(a, std::int64_t{1} << right, ids);
   if (operation == "/") return quotient(a, b.number, ids);
   if (operation == "%") return at_most({b.number - 1}, ids);
-  if (operation == "&") return at_most({right < 0 && b.number.constant() ? a.number : b.number}, ids);
+  if (operation == "&")
+    return at_most({right < 0 && b.number.constant() ? a.number : b.number}, ids);
   if (operation == "min") return at_most({b.number, a.number}, ids);
   // The usual `max` keeps an index from going below 0.
   if (operation == "max" && right == 0) return at_most({a.number}, ids);

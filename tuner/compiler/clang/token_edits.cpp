@@ -40,7 +40,8 @@ std::optional<std::string> expansion_around(const Unit& unit, const TokenEdits& 
   }
   const std::string_view written =
       std::string_view(unit.source).substr(use.use_begin, use.use_end - use.use_begin);
-  return text + " " + std::string(static_cast<std::size_t>(std::ranges::count(written, '\n')), '\n');
+  return text + " " +
+         std::string(static_cast<std::size_t>(std::ranges::count(written, '\n')), '\n');
 }
 
 }  // namespace

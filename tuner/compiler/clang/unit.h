@@ -42,7 +42,7 @@ struct Unit {
   const std::string& source;
   const clang::ASTContext& context;
   const std::vector<Token>& tokens;
-  std::vector<const clang::FunctionDecl*> functions;  ///< definitions and prototypes
+  std::vector<const clang::FunctionDecl*> functions;             ///< definitions and prototypes
   std::unordered_map<std::uint32_t, std::size_t> token_numbers;  ///< by location
   std::optional<Place> redefinition;  ///< of a work-item function, as a macro
 

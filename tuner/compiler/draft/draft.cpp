@@ -51,7 +51,9 @@ Layout layout_of(const Parameter& parameter) {
   if (type && std::ranges::count(members, members.front().element, &compiler::Member::element) ==
                   std::ssize(members))
     return {*type, parameter.bytes / type->bytes()};
-  return {{ElementType::Kind::unsigned_integer, 1, 1}, std::max<std::int64_t>(parameter.bytes, 1), true};
+  return {{ElementType::Kind::unsigned_integer, 1, 1},
+          std::max<std::int64_t>(parameter.bytes, 1),
+          true};
 }
 
 class Drafter {
@@ -83,13 +85,16 @@ class Drafter {
       if (!values_.contains(name)) manifest["params"][name] = param_values(name, macro);
     }
     for (const auto& dimension : geometry_.dimensions) {
-      const std::string divisor = per_item_.empty() ? std::to_string(dimension.per_item) : per_item_;
+      const std::string divisor =
+          per_item_.empty() ? std::to_string(dimension.per_item) : per_item_;
       const std::string items = dimension.items.text();
-      manifest["global"].push_back(divisor == "1" ? items : fmt::format("ceil_div({}, {})", items, divisor));
+      manifest["global"].push_back(
+          divisor == "1" ? items : fmt::format("ceil_div({}, {})", items, divisor));
     }
     for (const auto& dimension : geometry_.dimensions) {
       if (geometry_.is_tied())
-        manifest["local"].push_back(dimension.local == 0 ? 1 : number_or_text(dimension.local.text()));
+        manifest["local"].push_back(
+            number_or_text(dimension.local == 0 ? "1" : dimension.local.text()));
     }
     if (!per_item_.empty())
       manifest["constraints"] = {fmt::format("{} % {} == 0", items_.text(), per_item_)};
@@ -127,9 +132,9 @@ class Drafter {
       const Polynomial local = by_local_size ? Polynomial::symbol(std::string{'l', "xyz"[d]})
                                : tied != 0   ? tied
                                              : kLargestPortableGroup;
-      for (const auto& [id, count, length] :
-           {std::tuple(Id::global, Id::global_size, items), std::tuple(Id::group, Id::groups, items),
-            std::tuple(Id::local, Id::local_size, local)}) {
+      for (const auto& [id, count, length] : {std::tuple(Id::global, Id::global_size, items),
+                                              std::tuple(Id::group, Id::groups, items),
+                                              std::tuple(Id::local, Id::local_size, local)}) {
         largest[id_symbol(id, d)] = length - 1;
         largest[id_symbol(count, d)] = length;
       }
@@ -146,11 +151,13 @@ class Drafter {
 
   [[nodiscard]] bool holds_indices(const Parameter& parameter) const {
     const ElementType type = layout_of(parameter).type;
-    return geometry_.index_buffers.contains(parameter.name) && !type.is_real() && type.scalar_bytes >= 4;
+    return geometry_.index_buffers.contains(parameter.name) && !type.is_real() &&
+           type.scalar_bytes >= 4;
   }
 
   /// The elements that an access needs. `certain` is cleared if that rests on a scalar's guess.
-  std::optional<Polynomial> count_for(Access access, const Substitution& largest, bool& certain) const {
+  std::optional<Polynomial> count_for(Access access, const Substitution& largest,
+                                      bool& certain) const {
     const auto resolve = [&](Polynomial& polynomial) {
       for (const std::string& name : polynomial.symbols())
         certain = certain && (!values_.contains(name) || geometry_.values.contains(name));
@@ -228,7 +235,8 @@ class Drafter {
     }
     std::int64_t step = 1;
     for (const auto& dimension : geometry_.dimensions)
-      step = std::lcm(step, std::max<std::int64_t>(substitute(dimension.local, macros).constant_term(), 1));
+      step = std::lcm(
+          step, std::max<std::int64_t>(substitute(dimension.local, macros).constant_term(), 1));
     Json lengths;
     for (const std::string& variable : geometry_.variables)
       lengths[variable] = (length + step - 1) / step * step;
@@ -245,13 +253,15 @@ class Drafter {
 
   [[nodiscard]] bool holds_partials(const Parameter& parameter) const {
     const std::vector<Access> accesses = accesses_of(parameter);
-    return parameter.written && !accesses.empty() && std::ranges::all_of(accesses, [](const Access& access) {
-      const std::set<std::string> symbols = access.index.symbols();
-      return access.index.factor_of(id_symbol(Id::group, 0)) == 1 && access.index.constant_term() == 0 &&
-             std::ranges::all_of(symbols, [](const std::string& symbol) {
-               return symbol.starts_with("@w") || symbol.starts_with("@W");
-             });
-    });
+    return parameter.written && !accesses.empty() &&
+           std::ranges::all_of(accesses, [](const Access& access) {
+             const std::set<std::string> symbols = access.index.symbols();
+             return access.index.factor_of(id_symbol(Id::group, 0)) == 1 &&
+                    access.index.constant_term() == 0 &&
+                    std::ranges::all_of(symbols, [](const std::string& symbol) {
+                      return symbol.starts_with("@w") || symbol.starts_with("@W");
+                    });
+           });
   }
 
   void describe_buffer(const Parameter& parameter, Json& arg) {
@@ -278,14 +288,16 @@ class Drafter {
   }
 
   void describe_local(const Parameter& parameter, Json& arg) {
-    const Polynomial group = Polynomial::symbol("lx") * Polynomial::symbol("ly") * Polynomial::symbol("lz");
+    const Polynomial group =
+        Polynomial::symbol("lx") * Polynomial::symbol("ly") * Polynomial::symbol("lz");
     std::vector counts{group};
     bool certain = true;
     for (const Access& access : accesses_of(parameter)) {
       const bool plain = std::ranges::all_of(access.index.symbols(), [](const std::string& symbol) {
         return symbol.starts_with("@l") || symbol.starts_with("@L");
       });
-      if (const auto count = plain ? count_for(access, largest_values(true), certain) : std::nullopt)
+      if (const auto count =
+              plain ? count_for(access, largest_values(true), certain) : std::nullopt)
         counts.push_back(*count);
     }
     for (Polynomial& count : counts) count = count * layout_of(parameter).per_element;
@@ -301,7 +313,8 @@ class Drafter {
                    : type.is_real()                   ? Json(0.5)
                                                       : Json(1);
     if (!type.is_real() && !geometry_.proven.contains(name)) guessed_[name] = arg["value"];
-    guess("{} is {}", name, arg["value"].is_string() ? arg["value"].get<std::string>() : arg["value"].dump());
+    guess("{} is {}", name,
+          arg["value"].is_string() ? arg["value"].get<std::string>() : arg["value"].dump());
   }
 
   Json argument(const Parameter& parameter) {
@@ -311,7 +324,8 @@ class Drafter {
     if (parameter.kind == Parameter::Kind::value && layout.per_element > 1)
       type = ElementType::parse(layout.type.name() + std::to_string(layout.per_element));
     if (parameter.kind > Parameter::Kind::local || !type ||
-        (parameter.kind == Parameter::Kind::value && (layout.opaque || type->bytes() != parameter.bytes))) {
+        (parameter.kind == Parameter::Kind::value &&
+         (layout.opaque || type->bytes() != parameter.bytes))) {
       fail("{}: the argument {} has the type {}, which ndtune cannot supply, {}", origin_,
            parameter.name, quote(parameter.type_name), kernel_.facts.place.text());
     }
@@ -327,9 +341,10 @@ class Drafter {
   const compiler::Geometry geometry_;
   Substitution values_;  ///< of every scalar, and of each macro that is a size
   Polynomial items_ = 1;
-  std::map<std::string, std::vector<Polynomial>> counts_;  ///< of each buffer: the greatest of these
-  std::string per_item_;                                   ///< the macro that sets the work per item
-  Json guessed_ = Json::object();                          ///< what a launch could rest on
+  std::map<std::string, std::vector<Polynomial>>
+      counts_;                     ///< of each buffer: the greatest of these
+  std::string per_item_;           ///< the macro that sets the work per item
+  Json guessed_ = Json::object();  ///< what a launch could rest on
   Draft draft_;
 };
 

@@ -31,7 +31,8 @@ bool is_limit(const Polynomial& condition, const std::string& symbol) {
 Names leading_names(const Polynomial& polynomial) {
   Names leading;
   for (const auto& [factors, coefficient] : polynomial.terms) {
-    if (coefficient > 0 && factors.size() > leading.size() && std::ranges::all_of(factors, is_named))
+    if (coefficient > 0 && factors.size() > leading.size() &&
+        std::ranges::all_of(factors, is_named))
       leading = factors;
   }
   return leading;
@@ -81,7 +82,8 @@ class GeometryReader {
     return is_scalar(name) || kernel_.macros.contains(name);
   }
   [[nodiscard]] bool is_taken(const std::string& name) const {
-    return std::ranges::any_of(bounds_, [&](const Names& b) { return std::ranges::count(b, name) > 0; });
+    return std::ranges::any_of(bounds_,
+                               [&](const Names& b) { return std::ranges::count(b, name) > 0; });
   }
 
   [[nodiscard]] Polynomial length_of(const Constant& length) const {
@@ -98,7 +100,8 @@ class GeometryReader {
       for (std::size_t i = 0; array != facts_.local_arrays.end() &&
                               i < std::min(access.subscripts.size(), array->lengths.size());
            ++i) {
-        if (access.subscripts[i].index.sole_symbol() == id) tiles.push_back(length_of(array->lengths[i]));
+        if (access.subscripts[i].index.sole_symbol() == id)
+          tiles.push_back(length_of(array->lengths[i]));
       }
     }
     for (const Polynomial& tile : tiles) {
@@ -130,20 +133,24 @@ class GeometryReader {
       for (const Polynomial& side : {written, written * -1 - 1}) {
         const Polynomial condition = with_global_ids(side);
         const Names names = leading_names(condition);
-        const bool guards = side == written || std::ranges::any_of(geometry_.accesses, [&](const Access& a) {
-                              return a.kind != Access::Kind::read && std::ranges::count(a.conditions, condition) > 0;
-                            });
+        const bool guards =
+            side == written || std::ranges::any_of(geometry_.accesses, [&](const Access& a) {
+              return a.kind != Access::Kind::read &&
+                     std::ranges::count(a.conditions, condition) > 0;
+            });
         if (!guards || !bounds_[d].empty() || !is_limit(condition, id) ||
             !std::ranges::all_of(names, [&](const std::string& name) { return may_be_size(name); }))
           continue;
         bounds_[d] = names;
-        if (!names.empty()) geometry_.dimensions[d].per_item = -condition.factor_of(id).constant_term();
+        if (!names.empty())
+          geometry_.dimensions[d].per_item = -condition.factor_of(id).constant_term();
         geometry_.proven.insert(names.begin(), names.end());
       }
     }
     const auto escapes = [&](const Access& access) {
       return is_buffer(access.base) && access.index.has(id) &&
-             std::ranges::none_of(access.conditions, [&](const Polynomial& c) { return is_limit(c, id); });
+             std::ranges::none_of(access.conditions,
+                                  [&](const Polynomial& c) { return is_limit(c, id); });
     };
     geometry_.guarded = geometry_.guarded && !bounds_[d].empty() &&
                         std::ranges::none_of(geometry_.accesses, escapes);
@@ -152,7 +159,8 @@ class GeometryReader {
   /// Whether a loop starts at an id that no guard bounds, and so shares its work out among items.
   [[nodiscard]] bool strides_over_grid(const Access& access, const std::string& counter) const {
     for (std::size_t d = 0; d < bounds_.size(); ++d) {
-      const Polynomial start = Polynomial::symbol(counter) - Polynomial::symbol(id_symbol(Id::global, d));
+      const Polynomial start =
+          Polynomial::symbol(counter) - Polynomial::symbol(id_symbol(Id::global, d));
       if (bounds_[d].empty() && std::ranges::count(access.conditions, start) > 0) return true;
     }
     return false;
@@ -185,7 +193,8 @@ class GeometryReader {
   /// The length of a row is the next dimension's stride. Otherwise a scalar's name has to tell.
   void guess_bound(std::size_t d) {
     for (const Access& access : geometry_.accesses) {
-      if (d + 1 == bounds_.size() || access.index.factor_of(id_symbol(Id::global, d)) != 1) continue;
+      if (d + 1 == bounds_.size() || access.index.factor_of(id_symbol(Id::global, d)) != 1)
+        continue;
       const std::string stride = access.index.factor_of(id_symbol(Id::global, d + 1)).sole_symbol();
       if (may_be_size(stride) && !is_taken(stride)) bounds_[d] = {stride};
       if (!bounds_[d].empty()) return;
@@ -202,7 +211,8 @@ class GeometryReader {
     Names& variables = geometry_.variables;
     const auto is_used = [&] {
       return std::ranges::count(variables, wanted) > 0 ||
-             std::ranges::count(std::array<std::string_view, 4>{"lx", "ly", "lz", "groups"}, wanted) > 0 ||
+             std::ranges::count(std::array<std::string_view, 4>{"lx", "ly", "lz", "groups"},
+                                wanted) > 0 ||
              (wanted != name && kernel_.macros.contains(wanted));
     };
     while (is_used()) wanted += '_';
@@ -214,7 +224,8 @@ class GeometryReader {
 
   [[nodiscard]] bool is_stride(const std::string& name) const {
     return std::ranges::any_of(geometry_.accesses, [&](const Access& access) {
-      return is_buffer(access.base) && !std::ranges::all_of(access.index.factor_of(name).symbols(), is_named);
+      return is_buffer(access.base) &&
+             !std::ranges::all_of(access.index.factor_of(name).symbols(), is_named);
     });
   }
 
@@ -225,7 +236,8 @@ class GeometryReader {
     });
     for (std::size_t d = 0; d < bounds_.size(); ++d) {
       const std::string usual(kUsualVariables[bounds_.size() == 1 ? 0 : d + 1]);
-      Polynomial& items = geometry_.dimensions[d].items = bounds_[d].empty() ? variable_for("", usual) : 1;
+      Polynomial& items = geometry_.dimensions[d].items =
+          bounds_[d].empty() ? variable_for("", usual) : 1;
       for (const std::string& name : bounds_[d]) {
         const bool keeps_name = own_names || bounds_[d].size() > 1 || !is_scalar(name);
         items = items * variable_for(name, keeps_name ? name : usual);

@@ -11,7 +11,8 @@ constexpr double kTypicalSize = 1000;
 constexpr int kMostEliminations = 32;
 constexpr std::size_t kMostTerms = 64;
 
-/// A symbol's bounds rest only on those of lower rank: names, then ids, then in order of evaluation.
+/// A symbol's bounds rest only on those of lower rank: names, then ids, then in order of
+/// evaluation.
 std::int64_t rank(const std::string& symbol) {
   if (is_named(symbol)) return -1;
   if (symbol.starts_with('@')) return 0;
@@ -38,7 +39,7 @@ std::optional<Polynomial> eliminate(const Polynomial& index, const std::string& 
         (rising ? sample(step, kTypicalSize) <= 0 : step != -1))
       continue;
     const auto times = step == factor ? 1 : factor.divided_by(step.constant().value_or(0));
-    const Polynomial bound = !rising ? index.with(symbol, limit * -1)
+    const Polynomial bound = !rising                        ? index.with(symbol, limit * -1)
                              : times && !factor.has(symbol) ? rest + *times * limit
                                                             : index.with(symbol, limit);
     if (!best || sample(bound, kTypicalSize) < sample(*best, kTypicalSize)) best = bound;
@@ -105,8 +106,8 @@ std::vector<Polynomial> greatest_of(const std::vector<Polynomial>& counts) {
   std::vector<Polynomial> kept;
   for (const Polynomial& exact : std::set(counts.begin(), counts.end())) {
     const Polynomial count = without_negative_terms(exact);
-    if (count == 0 ||
-        std::ranges::any_of(kept, [&](const Polynomial& other) { return is_at_least(other, count); }))
+    if (count == 0 || std::ranges::any_of(
+                          kept, [&](const Polynomial& other) { return is_at_least(other, count); }))
       continue;
     std::erase_if(kept, [&](const Polynomial& other) { return is_at_least(count, other); });
     kept.push_back(count);

@@ -20,7 +20,8 @@ std::map<std::string, OpenMacro> macros_in(const TextFacts& text) {
     const bool bracketed = body.starts_with('(') && body.ends_with(')');
     const std::string digits = bracketed ? body.substr(1, body.size() - 2) : body;
     const auto value = parse_integer(digits);
-    if (value && std::to_string(*value) == digits && !is_reserved(name)) macros[name] = {*value, true};
+    if (value && std::to_string(*value) == digits && !is_reserved(name))
+      macros[name] = {*value, true};
   }
   // Defining one of these, even as 0, would choose another branch.
   std::erase_if(macros, [&](const auto& macro) {

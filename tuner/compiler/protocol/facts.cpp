@@ -34,7 +34,8 @@ bool is_reserved(std::string_view name) {
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-Polynomial with_global_id(const Polynomial& index, std::size_t dimension, const Polynomial& length) {
+Polynomial with_global_id(const Polynomial& index, std::size_t dimension,
+                          const Polynomial& length) {
   const std::string local = id_symbol(Id::local, dimension);
   const std::string group = id_symbol(Id::group, dimension);
   if (!index.has(local) || !index.has(group)) return index;

@@ -16,12 +16,12 @@ namespace ndtune::compiler {
 /// What a source's tokens show, in every branch of every `#if`.
 struct TextFacts {
   std::set<std::string> identifiers;
-  bool pastes = false;                ///< it uses `##`, which can make other identifiers
-  std::set<std::string> tested;       ///< by a conditional directive, or by a macro in one
-  std::set<std::string> defined;      ///< macros that it defines, whatever they were before
-  std::set<std::string> in_pragmas;   ///< the words of its pragmas
-  std::set<std::string> in_if;        ///< those of `tested` whose value an `#if` reads
-  std::set<std::string> in_ifdef;     ///< those that one asks to be defined or not
+  bool pastes = false;               ///< it uses `##`, which can make other identifiers
+  std::set<std::string> tested;      ///< by a conditional directive, or by a macro in one
+  std::set<std::string> defined;     ///< macros that it defines, whatever they were before
+  std::set<std::string> in_pragmas;  ///< the words of its pragmas
+  std::set<std::string> in_if;       ///< those of `tested` whose value an `#if` reads
+  std::set<std::string> in_ifdef;    ///< those that one asks to be defined or not
   /// The bodies of the macros that it defines only where they are not defined yet.
   std::map<std::string, std::string> defaults;
 
@@ -125,7 +125,8 @@ enum class Id : char {
 inline std::string id_symbol(Id id, std::size_t dimension) {
   return {'@', static_cast<char>(id), "012"[dimension]};
 }
-/// Writes `group * length + local` as the global id, if the index has the group's id in no other way.
+/// Writes `group * length + local` as the global id, if the index has the group's id in no other
+/// way.
 Polynomial with_global_id(const Polynomial& index, std::size_t dimension, const Polynomial& length);
 
 /// These begin the symbols of a loop's counter and of any other value that is no polynomial. A
@@ -163,9 +164,9 @@ struct KernelFacts {
   std::vector<Parameter> parameters;
   std::vector<Constant> required_group;  ///< empty, or three lengths
   std::vector<LocalArray> local_arrays;
-  std::vector<Hazard> hazards;     ///< the first of each kind, the weightiest first
-  std::set<std::string> calls;     ///< the helpers and built-in functions that it can reach
-  std::size_t dimensions = 1;      ///< up to the highest that it asks an id for
+  std::vector<Hazard> hazards;  ///< the first of each kind, the weightiest first
+  std::set<std::string> calls;  ///< the helpers and built-in functions that it can reach
+  std::size_t dimensions = 1;   ///< up to the highest that it asks an id for
 
   // These guide guesses. They hold for usual code, but are no proof.
   std::set<Access> accesses;

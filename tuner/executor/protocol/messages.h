@@ -76,7 +76,7 @@ inline Package borrow(const KernelPackage& package) { return {Package(), &packag
 /// How a program is built.
 enum class Form : std::uint8_t {
   plain,
-  mirrored,   ///< with groups and items numbered backwards
+  mirrored,  ///< with groups and items numbered backwards
 };
 
 /// Asks which OpenCL loader the worker uses.
