@@ -35,6 +35,22 @@ RawToken::Kind kind_of(const clang::Token& token) {
   return token.is(clang::tok::hashhash) ? Kind::paste : Kind::other;
 }
 
+/// The search opens a file only to get its status.
+class NamedFile final : public vfs::File {
+ public:
+  explicit NamedFile(vfs::Status status) : status_(std::move(status)) {}
+
+  llvm::ErrorOr<vfs::Status> status() override { return status_; }
+  llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> getBuffer(const llvm::Twine& /*name*/, std::int64_t /*size*/,
+      bool /*terminated*/, bool /*changing*/) override {
+    return std::make_error_code(std::errc::not_supported);
+  }
+  std::error_code close() override { return {}; }
+
+ private:
+  vfs::Status status_;
+};
+
 /// Has the files that a reader gives. Any other path is a folder, which is all that a search needs.
 class ReaderFileSystem final : public vfs::ProxyFileSystem {
  public:
@@ -47,6 +63,10 @@ class ReaderFileSystem final : public vfs::ProxyFileSystem {
     const auto type =
         text_of(path.str()) ? sys::file_type::regular_file : sys::file_type::directory_file;
     return vfs::Status(path, vfs::getNextVirtualUniqueID(), {}, 0, 0, 0, type, sys::all_all);
+  }
+
+  llvm::ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const llvm::Twine& path) override {
+    return std::make_unique<NamedFile>(*status(path));
   }
 
   const std::optional<std::string>& text_of(const std::string& path) {

@@ -176,7 +176,7 @@ class GeometryReader {
       for (const std::string& counter : condition.symbols()) {
         if (!counter.starts_with(kCounterMark) || condition.factor_of(counter) != -1) continue;
         Names ends = leading_names(condition);
-        std::erase_if(ends, [&](const std::string& name) { return !is_scalar(name); });
+        std::erase_if(ends, [&](const std::string& name) { return !is_scalar(name) && !is_taken(name); });
         bool grows = !ends.empty();
         for (const std::string& symbol : condition.symbols()) {
           if (loaded_from(symbol).empty() || !access.index.has(counter)) continue;
@@ -229,6 +229,15 @@ class GeometryReader {
     });
   }
 
+  /// Whether another scalar must stay below it, as a plane's number does below the depth.
+  [[nodiscard]] bool bounds_a_scalar(const std::string& name) const {
+    return std::ranges::any_of(facts_.comparisons, [&](const Polynomial& comparison) {
+      return comparison.factor_of(name) == 1 && std::ranges::any_of(scalars_, [&](const std::string& other) {
+        return is_limit(comparison, other);
+      });
+    });
+  }
+
   void name_variables() {
     // Our usual names would be misleading beside scalars that have them.
     const bool own_names = std::ranges::any_of(scalars_, [&](const std::string& name) {
@@ -246,7 +255,7 @@ class GeometryReader {
     for (const std::string& name : scalars_) {
       if (geometry_.proven.contains(name)) {
         variable_for(name, name);
-      } else if (is_stride(name) || sounds_like_extent(name)) {
+      } else if (is_stride(name) || bounds_a_scalar(name) || sounds_like_extent(name)) {
         geometry_.values.try_emplace(name, Polynomial::symbol(geometry_.variables.front()));
       }
     }
