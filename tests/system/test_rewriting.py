@@ -62,7 +62,8 @@ def test_two_commands_give_code_for_any_size(ndtune):
 def tune_add(ndtune):
     (ndtune.folder / "add.cl").write_text(ADD)
     manifest = ndtune.run("init", ndtune.folder / "add.cl").stdout.strip()
-    document = ndtune.json("inspect", manifest, "--inline") | {"sizes": [{"n": 65536}]}
+    document = json.loads(ndtune.run("inspect", manifest, "--inline").stdout)
+    document["sizes"] = [{"n": 65536}]
     (ndtune.folder / "add.json").write_text(json.dumps(document))
     ndtune.run("tune", ndtune.folder / "add.json", "--budget", "3s")
     return document
@@ -70,7 +71,6 @@ def tune_add(ndtune):
 
 def test_stored_code_outlasts_a_registration_travels_and_is_sealed_in_public(ndtune):
     document = tune_add(ndtune)
-    # Another ndtune may generate other code, so what is served must be what was stored.
     ((code,),) = ndtune.sql("SELECT code FROM variant_sources")
     exported = ndtune.folder / "export.json"
     exported.write_text(ndtune.run("export", "--kernel", "add").stdout)

@@ -13,13 +13,14 @@ namespace {
 
 constexpr const char* kVariantCode = "the generated code";
 
-/// Four logical items per item are best, unless a test says otherwise.
+/// Four logical items per item, in a group of at most 256, are best unless a test says otherwise.
 class Variants : public ::testing::Test {
  protected:
   Variants() {
     executor.time_us = [this](const Config& c) {
-      return c.is_own_source() ? own_us(c)
-                               : best_us + 5 * std::abs(std::log2(c.variant.items[0]) - 2);
+      if (c.is_own_source()) return own_us(c);
+      const double large_group = c.local.value_or(Extent{})[0] > 256 ? 10 : 0;
+      return best_us + 5 * std::abs(std::log2(c.variant.items[0]) - 2) + large_group;
     };
   }
 
