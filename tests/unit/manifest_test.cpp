@@ -104,8 +104,8 @@ TEST(Manifest, TiesTheLocalSizeToARequiredGroup) {
 TEST(Manifest, BoundsTheGroupByFixedLocalArrays) {
   const auto constraints_for = [](const std::string& body) {
     const std::string code =
-        "#define T 16\nkernel void k() { int x = get_local_id(0), y = get_local_id(1); " + body +
-        " barrier(CLK_LOCAL_MEM_FENCE); done(); }";
+        "#define T 16\nvoid f() {}\nkernel void k() { int x = get_local_id(0), y = get_local_id(1); " + body +
+        " barrier(CLK_LOCAL_MEM_FENCE); f(); }";
     const Kernel kernel = a_package(Json{{"code", code}}.dump()).kernel;
     EXPECT_EQ(read_package(Field(inline_manifest(kernel, {}), "")).kernel.version, kernel.version);
     return kernel.document.value("constraints", Json()).dump();
@@ -116,7 +116,8 @@ TEST(Manifest, BoundsTheGroupByFixedLocalArrays) {
   EXPECT_EQ(constraints_for(
                 "local int t[8]; if (x < 8) t[x] = 1; if (x < 8) { f(); t[x] = 2; } t[x % 8] = 3;"),
             "null");
-  EXPECT_EQ(constraints_for("local int t[sizeof(long)]; t[x] = 1;"), "null");
+  EXPECT_EQ(constraints_for("local int t[sizeof(long)]; t[x] = 1;"), "[\"lx <= (8)\"]");
+  EXPECT_EQ(constraints_for("local int t[8]; if (y) return; t[x] = 1;"), "null");
 }
 
 TEST(Sizes, AreReadInAnyOrderAndCheckedWhole) {

@@ -24,12 +24,18 @@ bool rests_on_earlier(const Polynomial& bound, const std::string& symbol) {
                              [&](const std::string& other) { return rank(other) < rank(symbol); });
 }
 
+Polynomial without_negative_terms(Polynomial polynomial) {
+  std::erase_if(polynomial.terms, [](const auto& term) { return term.second < 0; });
+  return polynomial;
+}
+
 /// The least upper bound of `index` without `symbol` that one condition gives.
 std::optional<Polynomial> eliminate(const Polynomial& index, const std::string& symbol,
                                     const std::vector<Polynomial>& conditions) {
-  const Polynomial factor = index.factor_of(symbol);
+  // A factor with both signs could be either, so only its positive part counts.
+  const Polynomial factor = without_negative_terms(index.factor_of(symbol));
   const Polynomial rest = index.with(symbol, 0);
-  const bool rising = sample(factor, kTypicalSize) > 0;
+  const bool rising = factor != 0;
   std::optional<Polynomial> best = rising ? std::nullopt : std::optional(rest);
   for (const Polynomial& condition : conditions) {
     // The condition says that `step * symbol` is at most `limit`.
@@ -41,15 +47,10 @@ std::optional<Polynomial> eliminate(const Polynomial& index, const std::string& 
     const auto times = step == factor ? 1 : factor.divided_by(step.constant().value_or(0));
     const Polynomial bound = !rising                        ? index.with(symbol, limit * -1)
                              : times && !factor.has(symbol) ? rest + *times * limit
-                                                            : index.with(symbol, limit);
+                                                            : rest + factor.with(symbol, limit) * limit;
     if (!best || sample(bound, kTypicalSize) < sample(*best, kTypicalSize)) best = bound;
   }
   return best;
-}
-
-Polynomial without_negative_terms(Polynomial polynomial) {
-  std::erase_if(polynomial.terms, [](const auto& term) { return term.second < 0; });
-  return polynomial;
 }
 
 bool is_at_least(const Polynomial& a, const Polynomial& b) {
