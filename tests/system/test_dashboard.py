@@ -1,5 +1,6 @@
 """The dashboard and the report in headless Chromium, and the routes behind them."""
 
+import hashlib
 import json
 import random
 import shlex
@@ -275,17 +276,20 @@ def test_thousands_of_trials_in_three_dimensions_with_rewrites(tuned, visit):
     daemon.stop()
     sides = range(1, 11)
     own = [{"params": {"WPI": 1}, "local": [x, y, z]} for x in sides for y in sides for z in sides]
+    code_hash = hashlib.sha256(b"code").hexdigest()[:16]
+    variant = {"contiguous": False, "code_hash": code_hash}
     rewritten = [
-        config | {"rewrite": {"work_per_item": [1, factor, 1], "contiguous": False}}
+        config | {"rewrite": variant | {"work_per_item": [1, factor, 1]}}
         for factor in (2, 4)
         for config in own
     ]
     trials = [{"params": {"WPI": 1}, "local": None}, *own, *rewritten]
     finalist = {"time_us": 5, "own_local_bytes": 0, "portable": True}
-    better = {"wins": True, "code_hash": "0", "default_time_us": 10}
+    better = {"wins": True, "code_hash": code_hash, "default_time_us": 10}
     better["finalists"] = [rewritten[-1] | finalist | {"time_us": 2.5}]
     change = {"finalists": [own[7] | finalist], "default_time_us": 10, "rewritten": better}
     with closing(sqlite3.connect(tuned.state / "ndtune.db")) as db, db:
+        db.execute("INSERT INTO variant_sources VALUES (?, ?, 'code')", (version, code_hash))
         db.execute("DELETE FROM trials WHERE job = 1")
         db.execute(
             "UPDATE best SET version = ?, result = json_patch(result, ?) WHERE search = 1",

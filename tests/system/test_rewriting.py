@@ -73,7 +73,7 @@ def test_stored_code_outlasts_a_registration_travels_and_is_sealed_in_public(ndt
     document = tune_add(ndtune)
     ((code,),) = ndtune.sql("SELECT code FROM variant_sources")
     exported = ndtune.folder / "export.json"
-    exported.write_text(ndtune.run("export", "--kernel", "add").stdout)
+    exported.write_text(ndtune.run("export", "add").stdout)
     other = ndtune.folder / "other"
     ndtune.run("import", exported, "--state", other)
     assert ndtune.json("get", "add", "--rewrite", "--state", other)["code"] == code

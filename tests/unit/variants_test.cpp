@@ -167,6 +167,12 @@ TEST_F(Variants, AreSearchedAgainByARetuneThatHasOtherCode) {
   EXPECT_EQ(table.write_answer(table.answer({4096}, Sources::any))["code"], "newer code");
 }
 
+TEST_F(Variants, AreNotConfirmedOnceTheirCodeNoLongerHolds) {
+  become_recheck();
+  request.variants.holds_for = [](const std::vector<std::int64_t>&) { return false; };
+  EXPECT_FALSE(serves_variant(go(), 4096));
+}
+
 TEST_F(Variants, StayWhilePinnedEvenIfTheyHaveBecomeSlower) {
   Result pinned = go().results().front();
   pinned.pinned = true;

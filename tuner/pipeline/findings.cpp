@@ -113,15 +113,17 @@ bool put_first(const Config& config, Result& result) {
 
 void record_evidence(const Evaluator& evaluator, Verifier& verifier, Result& result) {
   examine_own_source(evaluator, verifier, result);
-  // A slower variant is only of use for the sizes that an unguarded kernel cannot pad to.
-  if (!result.variant_wins() && evaluator.manifest().stages.front().guarded) result.drop_variants();
   VariantSearch& search = result.variants;
+  // A slower variant is only of use for the sizes that an unguarded kernel cannot pad to.
+  const bool guarded = evaluator.manifest().stages.front().guarded;
+  if (!result.variant_wins() && (guarded || search.source == kOwnSource)) result.drop_variants();
   if (!examine_variants(verifier, result)) {
     result.drop_variants();
     search.problem = "its best variant failed as wrong";
   }
   if (result.variant_wins()) {
-    search.problem.clear();
+    // It may be the incumbent, in a run that had no time to search for others.
+    search = {.source = result.finalists.front().config.variant.source};
   } else if (search.source != kOwnSource && search.problem.empty()) {
     search.problem = why_no_variant_won(evaluator.trials());
   }

@@ -31,10 +31,11 @@ void keep_evidence(const Result& incumbent, Result& result) {
 
 }  // namespace
 
-bool has_same_code(const Result& result, const VariantOffer& offer) {
-  const Finalist* variant = result.best_variant();
-  return result.variants.source == offer.source &&
-         (variant == nullptr || variant->config.variant.source == offer.source);
+bool variants_stand(const Result& result, const VariantOffer& offer) {
+  if (result.variants.source != offer.source) return false;
+  const Finalist* best = result.best_variant();
+  return best == nullptr ||
+         (best->config.variant.source == offer.source && offer.holds_for(best->config.params));
 }
 
 bool may_recheck(const Evaluator& evaluator) {
@@ -46,8 +47,7 @@ bool may_recheck(const Evaluator& evaluator) {
   return request.recheck && incumbent != nullptr &&
          incumbent->driver == evaluator.device().driver &&
          incumbent->verdict == Result::Verdict::verified && incumbent->checks >= Result::kChecks &&
-         has_same_code(*incumbent, request.variants) && stands(incumbent->finalists.front()) &&
-         stands(*incumbent->own_winner());
+         stands(incumbent->finalists.front()) && stands(*incumbent->own_winner());
 }
 
 bool confirm_incumbent(Evaluator& evaluator, const std::vector<Config>& incumbents,

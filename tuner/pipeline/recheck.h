@@ -8,11 +8,12 @@
 
 namespace ndtune {
 
-/// Whether a result's variants were searched for in the code that is on offer now. True also if
-/// there was none then, and is none now.
-bool has_same_code(const Result& result, const VariantOffer& offer);
+/// Whether what a result says of variants is still true: they were searched for in the code that is
+/// on offer now, and that holds for their params. True also if there was no code, and is none now.
+bool variants_stand(const Result& result, const VariantOffer& offer);
 
-/// Whether the run asks for a recheck, and the incumbent's verification still stands.
+/// Whether the run asks for a recheck, and the verification of the incumbent's winners still
+/// stands.
 bool may_recheck(const Evaluator& evaluator);
 
 /// Races the incumbent's finalists, with `incumbents` as in Race. If its winners still win in about

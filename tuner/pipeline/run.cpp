@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "tuner/model/groups.h"
 #include "tuner/pipeline/baseline.h"
@@ -57,7 +59,7 @@ class Run {
 
   /// True if the incumbent is confirmed, which ends the run.
   bool recheck() {
-    if (!may_recheck(evaluator_)) return false;
+    if (!variants_stand_ || !may_recheck(evaluator_)) return false;
     journal_.enter("recheck");
     return confirm_incumbent(evaluator_, incumbents(), result_);
   }
@@ -65,7 +67,7 @@ class Run {
   /// A pin stands in for the search for as long as what it holds is right.
   void search() {
     result_.pinned = has_pin() && is_right(incumbents().front());
-    if (result_.pinned && has_same_code(*incumbent_, request_.variants) &&
+    if (result_.pinned && variants_stand_ &&
         (!incumbent_->variant_wins() || is_right(incumbent_->finalists.front().config))) {
       variants_pinned_ = true;
       if (incumbent_->variants.source != kOwnSource)
@@ -167,7 +169,7 @@ class Run {
     if (has_pin() ||
         (is_usual_group(evaluator_.manifest(), request_.size, own) && searcher_.allows(own)))
       configs.insert(configs.begin(), own);
-    if (incumbent_->variant_wins() && has_same_code(*incumbent_, request_.variants))
+    if (incumbent_->variant_wins() && variants_stand_)
       configs.push_back(incumbent_->finalists.front().config);
     return configs;
   }
@@ -204,6 +206,7 @@ class Run {
   Evaluator evaluator_;
   const Result* incumbent_ = evaluator_.incumbent();
   Searcher searcher_{evaluator_};
+  bool variants_stand_ = incumbent_ != nullptr && variants_stand(*incumbent_, request_.variants);
   Verifier verifier_{evaluator_};
   Result result_;
 

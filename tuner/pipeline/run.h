@@ -18,7 +18,7 @@ struct VariantOffer {
   SourceId source = kOwnSource;  ///< in the executor's package; `kOwnSource` if there is none
   std::string refusal = {};      ///< why there is none
   /// Whether the code means what the own source means, with these values of the params. The run
-  /// asks on its own thread, before it searches among variants that have them.
+  /// asks on its own thread, before it tries variants that have them.
   std::function<bool(const std::vector<std::int64_t>& params)> holds_for =
       [](const std::vector<std::int64_t>& /*params*/) { return true; };
 };

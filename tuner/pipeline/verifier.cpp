@@ -208,7 +208,7 @@ bool Verifier::params_are_right(const std::vector<std::int64_t>& params) {
   if (params == evaluator_.reference().params || std::ranges::any_of(examined_, vouches))
     return true;
   for (const Trial* trial : evaluator_.fastest(kOwnSource)) {
-    if (trial->config.params == params) return examine(Config(trial->config)).right;
+    if (trial->config.params == params) return examine(trial->config).right;
   }
   return false;
 }
