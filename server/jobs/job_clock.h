@@ -14,7 +14,7 @@ struct JobClock {
 
   std::function<Instant()> steady = [] {
     return std::chrono::steady_clock::now();
-  };                                      ///< for delays
+  };  ///< for delays
   std::function<Timestamp()> wall = now;  ///< for windows, and for what is stored
 
   [[nodiscard]] Instant after(Seconds delay) const {

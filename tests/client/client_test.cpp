@@ -54,17 +54,18 @@ class ClientLibrary : public ::testing::Test {
     return json;
   }
 
-  std::string results(const Config& winner, bool with_source = true) {
+  std::string results(const Config& winner, bool with_source = true,
+                      const Json& tuned = manifest()) {
     const Device described = identify(device);
     const Result result{
         .size = {kN}, .finalists = {{winner, 1, 0, true}}, .driver = described.driver};
-    const auto kernel = std::make_shared<Kernel>(read_package(Field(manifest(), "")).kernel);
+    const auto kernel = std::make_shared<Kernel>(read_package(Field(tuned, "")).kernel);
     return write_export({std::make_shared<ResultTable>(kernel, described, std::vector{result})},
                         with_source)
         .dump();
   }
-  void serve(const Config& winner, bool with_source = true) {
-    daemon.behave(FakeDaemon::replying(results(winner, with_source)));
+  void serve(const Config& winner, bool with_source = true, const Json& tuned = manifest()) {
+    daemon.behave(FakeDaemon::replying(results(winner, with_source, tuned)));
   }
 
   ndtune_launch lookup(const Client& client) {
@@ -117,6 +118,38 @@ TEST_F(ClientLibrary, LooksUpAnySizeFromOneFetch) {
   EXPECT_EQ(near.options, exact.options);
   query.size[0] = kN;
   EXPECT_EQ(run(client), 4032);
+}
+
+TEST_F(ClientLibrary, KnowsItsOwnSourceByTheTextOfItsIncludes) {
+  const std::string text = std::string("#include \"tuning.h\"") + kSource;
+  Json tuned = manifest();
+  tuned.update({{"code", text}, {"files", {{"tuning.h", "#define TUNED"}}}});
+  serve(config(4, 32), false, tuned);
+  const Client client(options);
+  const std::string flags = "-I " + (folder / "headers").string();
+  folder.write("headers/tuning.h", "#define TUNED");
+  query.source = ndtune_own_source(client.get(), text.c_str(), flags.c_str());
+  EXPECT_EQ(run(client), 4032);
+  folder.write("headers/tuning.h", "#define OTHER");
+  query.source = ndtune_own_source(client.get(), text.c_str(), flags.c_str());
+  EXPECT_EQ(lookup(client).match, NDTUNE_MATCH_OWN);
+}
+
+TEST_F(ClientLibrary, TakesOnlyTheRegisteredVersionAndASafeDefault) {
+  serve(config(4, 32));
+  query.global[0] = 0;
+  const auto after_registering = [&](const Json& registered) {
+    const Client client(options);
+    ndtune_register(client.get(), registered.dump().c_str(), nullptr);
+    ndtune_launch found{};
+    return client.lookup(query, found) == NDTUNE_OK ? std::string(found.options) : "none";
+  };
+  Json other = manifest();
+  EXPECT_EQ(after_registering(other), "-DWPI=4");
+  other["params"]["WPI"] = {2, 4};
+  EXPECT_EQ(after_registering(other), "-DWPI=2");
+  other["code"] = std::string("#include \"unknown.h\"") + kSource;
+  EXPECT_EQ(after_registering(other), "none");
 }
 
 TEST_F(ClientLibrary, FallsBackToTheCacheAndThenItsOwnLaunchWhateverTheDaemonDoes) {

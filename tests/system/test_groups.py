@@ -140,6 +140,8 @@ def test_a_short_input_is_named_with_its_count(ndtune, simulator):
         ndtune.env["NDTUNE_OCLGRIND"] = ""
     document = drafted(ndtune, "fold", 4096) | {"rewrite": False, "constraints": ["lx == 64"]}
     document["options"] = "-cl-std=CL3.0"
+    assert argument(document, "src")["count"] == "2 * n"
+    argument(document, "src")["count"] = "n"
     message = ndtune.refusal(document)
     assert "reads out of bounds" in message and 'Raise the "count" of src' in message
     assert "race" not in message and ("at line 3" in message) == simulator

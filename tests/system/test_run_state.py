@@ -68,9 +68,9 @@ def test_a_run_ends_although_another_command_keeps_the_state(ndtune):
     ],
 )
 def test_a_recording_that_cannot_be_written_costs_only_itself(ndtune, trouble, cause):
-    app = repeats(after_build=trouble)
-    output, errors, (row,) = interposed(ndtune, *app)
-    assert output == ndtune.call(*repeats()).stdout
+    items = 1 << 18  # with its header, the buffer's file is over the limit
+    output, errors, (row,) = interposed(ndtune, *repeats(after_build=trouble, items=items))
+    assert output == ndtune.call(*repeats(items=items)).stdout
     assert cause in errors[0]
     assert (row["launches"], row["before_us"]) == (3, None)
     assert is_tuned(ndtune, repeats())

@@ -104,8 +104,9 @@ TEST(Manifest, TiesTheLocalSizeToARequiredGroup) {
 TEST(Manifest, BoundsTheGroupByFixedLocalArrays) {
   const auto constraints_for = [](const std::string& body) {
     const std::string code =
-        "#define T 16\nvoid f() {}\nkernel void k() { int x = get_local_id(0), y = get_local_id(1); " + body +
-        " barrier(CLK_LOCAL_MEM_FENCE); f(); }";
+        "#define T 16\nvoid f() {}\nkernel void k() { int x = get_local_id(0), y = "
+        "get_local_id(1); " +
+        body + " barrier(CLK_LOCAL_MEM_FENCE); f(); }";
     const Kernel kernel = a_package(Json{{"code", code}}.dump()).kernel;
     EXPECT_EQ(read_package(Field(inline_manifest(kernel, {}), "")).kernel.version, kernel.version);
     return kernel.document.value("constraints", Json()).dump();

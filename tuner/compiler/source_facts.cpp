@@ -98,6 +98,15 @@ std::vector<bool> find_group_use(const Kernel& kernel, const TextFacts& text,
   return depends;
 }
 
+bool scatters(const KernelFacts& kernel) {
+  return std::ranges::any_of(kernel.accesses, [&](const Access& access) {
+    return access.kind == Access::Kind::add && kernel.is_buffer(access.base) &&
+           std::ranges::any_of(access.index.symbols(), [](const std::string& symbol) {
+             return symbol.starts_with(kUnknownMark);
+           });
+  });
+}
+
 }  // namespace
 
 Analysis read_source_facts(Kernel& kernel) {
@@ -113,6 +122,7 @@ Analysis read_source_facts(Kernel& kernel) {
   use.fixed_arrays = use.any() && (seen ? !first->local_arrays.empty()
                                         : text.may_use("__local") || text.may_use("local"));
   if (seen && use.any() && manifest.searches_local()) guess_groups(manifest, *first, use);
+  use.scatters = std::ranges::any_of(analysis.kernels, scatters);
   use.hidden_ids = text.may_use("asm") || text.mentions("__asm") || text.mentions("linear_id");
   use.collective = text.mentions("sub_group") || text.mentions("work_group_scan") ||
                    text.mentions("work_group_broadcast");

@@ -42,7 +42,8 @@ Simulation simulate_launch(const Manifest& manifest, const DeviceLimits& limits,
   const bool grouped = manifest.groups.any();
   const Size small = small_size(manifest, limits, tuned, {config});
   const std::optional<Size> ragged = ragged_size(manifest, limits, small, config);
-  auto looking_closer = start(grouped ? std::optional(small) : std::nullopt, Scrutiny::races);
+  auto looking_closer = start(
+      grouped || manifest.groups.scatters ? std::optional(small) : std::nullopt, Scrutiny::races);
   auto trying_ragged = start(ragged, grouped ? Scrutiny::unwritten : Scrutiny::bounds);
   const SimulatedLaunch bounds = launch_at(small, Scrutiny::bounds);
   const SimulatedLaunch closer = looking_closer.get();

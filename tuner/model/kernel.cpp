@@ -21,8 +21,8 @@ Json write_source_facts(const Manifest& manifest) {
   }
   return {{"depends_on_group", use.stages},     {"fixed_arrays", use.fixed_arrays},
           {"likely_groups", std::move(likely)}, {"bounded", use.bounded},
-          {"hidden_ids", use.hidden_ids},       {"collective", use.collective},
-          {"macro_sizes", std::move(macros)}};
+          {"scatters", use.scatters},           {"hidden_ids", use.hidden_ids},
+          {"collective", use.collective},       {"macro_sizes", std::move(macros)}};
 }
 
 void read_source_facts(const Field& field, Manifest& manifest) {
@@ -32,6 +32,7 @@ void read_source_facts(const Field& field, Manifest& manifest) {
   for (const Field& group : field["likely_groups"].items(0, 2))
     use.likely.push_back(read_extent(group, manifest.dimensions(), kLargestGroup));
   use.fixed_arrays = field.flag("fixed_arrays");
+  use.scatters = field.flag("scatters");
   use.hidden_ids = field.flag("hidden_ids");
   use.collective = field.flag("collective");
   use.bounded = field.flag("bounded") && !use.likely.empty();

@@ -52,8 +52,10 @@ struct GroupUse {
   bool fixed_arrays = false;        ///< the first stage declares `__local` arrays
   std::vector<Extent> likely = {};  ///< the groups that it seems written for, likeliest first
   bool bounded = false;             ///< its arrays leave no room for a group beyond the likeliest
-  bool hidden_ids = false;          ///< it can get its ids in other ways than by the usual calls
-  bool collective = false;          ///< it may use functions that see the true order within a group
+  bool scatters =
+      false;  ///< without atomics, it adds to elements of a buffer whose index is no polynomial
+  bool hidden_ids = false;  ///< it can get its ids in other ways than by the usual calls
+  bool collective = false;  ///< it may use functions that see the true order within a group
 
   [[nodiscard]] bool matters_in(std::size_t stage) const {
     return stage < stages.size() && stages[stage];

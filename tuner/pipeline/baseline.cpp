@@ -59,6 +59,18 @@ bool must_keep_group(Evaluator& evaluator, const ReferenceChoice& choice, Result
          (!simulation.ran && manifest.groups.fixed_arrays);
 }
 
+/// A device that runs one item at a time loses no update in any order, so only the simulator can
+/// tell that two items add to one element.
+std::optional<Trial> find_collision(Evaluator& evaluator) {
+  if (!evaluator.manifest().groups.scatters || evaluator.manifest().groups.any())
+    return std::nullopt;
+  const std::optional<Finding> seen = evaluator.simulate(evaluator.reference()).doubt;
+  if (!seen || seen->kind != Finding::Kind::race) return std::nullopt;
+  return Trial{.config = evaluator.reference(),
+               .outcome = Outcome::wrong,
+               .detail = "items update one element without atomics"};
+}
+
 /// The first launch on fresh buffers is slow, and the search should not take it as the mark.
 bool time_reference(Evaluator& evaluator, Trial trial, Result& result) {
   const auto timings = evaluator.executor().time(
@@ -109,8 +121,9 @@ bool is_repeatable(Evaluator& evaluator, Result& result) {
   Trial again = evaluator.executor().repeat();
   if (!again.ok() && again.cause != Cause::free_order && again.cause != Cause::out_of_bounds)
     again.detail.insert(0, "when run again, ");
-  const std::optional<Trial> change =
+  std::optional<Trial> change =
       again.ok() ? find_race(evaluator.executor(), evaluator.reference()) : again;
+  if (!change) change = find_collision(evaluator);
   if (!change) return time_reference(evaluator, again, result);
   if (change->cause == Cause::free_order) {
     offer_reference_alone(evaluator, "nothing was tuned, because " + change->detail, result);

@@ -41,8 +41,10 @@ class NamedFile final : public vfs::File {
   explicit NamedFile(vfs::Status status) : status_(std::move(status)) {}
 
   llvm::ErrorOr<vfs::Status> status() override { return status_; }
-  llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> getBuffer(const llvm::Twine& /*name*/, std::int64_t /*size*/,
-      bool /*terminated*/, bool /*changing*/) override {
+  llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> getBuffer(const llvm::Twine& /*name*/,
+                                                               std::int64_t /*size*/,
+                                                               bool /*terminated*/,
+                                                               bool /*changing*/) override {
     return std::make_error_code(std::errc::not_supported);
   }
   std::error_code close() override { return {}; }

@@ -61,7 +61,7 @@ class GeometryReader {
     geometry_.guarded = true;
     for (std::size_t d = 0; d < bounds_.size(); ++d) read_guard(d);
     for (const Access& access : geometry_.accesses) {
-      if (is_buffer(access.base)) read_loops(access);
+      if (facts_.is_buffer(access.base)) read_loops(access);
     }
     for (std::size_t d = 0; d < bounds_.size(); ++d) {
       if (bounds_[d].empty()) guess_bound(d);
@@ -71,10 +71,6 @@ class GeometryReader {
   }
 
  private:
-  [[nodiscard]] bool is_buffer(const std::string& base) const {
-    const auto found = std::ranges::find(facts_.parameters, base, &Parameter::name);
-    return found != facts_.parameters.end() && found->kind == Parameter::Kind::buffer;
-  }
   [[nodiscard]] bool is_scalar(const std::string& name) const {
     return std::ranges::count(scalars_, name) > 0;
   }
@@ -147,8 +143,11 @@ class GeometryReader {
         geometry_.proven.insert(names.begin(), names.end());
       }
     }
+    // Padding adds no group whose first item is out of range.
+    const Polynomial is_first = Polynomial::symbol(id_symbol(Id::local, d)) * -1;
     const auto escapes = [&](const Access& access) {
-      return is_buffer(access.base) && access.index.has(id) &&
+      return std::ranges::count(access.conditions, is_first) == 0 &&
+             facts_.is_buffer(access.base) && access.index.has(id) &&
              std::ranges::none_of(access.conditions,
                                   [&](const Polynomial& c) { return is_limit(c, id); });
     };
@@ -176,7 +175,8 @@ class GeometryReader {
       for (const std::string& counter : condition.symbols()) {
         if (!counter.starts_with(kCounterMark) || condition.factor_of(counter) != -1) continue;
         Names ends = leading_names(condition);
-        std::erase_if(ends, [&](const std::string& name) { return !is_scalar(name) && !is_taken(name); });
+        std::erase_if(ends,
+                      [&](const std::string& name) { return !is_scalar(name) && !is_taken(name); });
         bool grows = !ends.empty();
         for (const std::string& symbol : condition.symbols()) {
           if (loaded_from(symbol).empty() || !access.index.has(counter)) continue;
@@ -224,7 +224,7 @@ class GeometryReader {
 
   [[nodiscard]] bool is_stride(const std::string& name) const {
     return std::ranges::any_of(geometry_.accesses, [&](const Access& access) {
-      return is_buffer(access.base) &&
+      return facts_.is_buffer(access.base) &&
              !std::ranges::all_of(access.index.factor_of(name).symbols(), is_named);
     });
   }
@@ -232,9 +232,9 @@ class GeometryReader {
   /// Whether another scalar must stay below it, as a plane's number does below the depth.
   [[nodiscard]] bool bounds_a_scalar(const std::string& name) const {
     return std::ranges::any_of(facts_.comparisons, [&](const Polynomial& comparison) {
-      return comparison.factor_of(name) == 1 && std::ranges::any_of(scalars_, [&](const std::string& other) {
-        return is_limit(comparison, other);
-      });
+      return comparison.factor_of(name) == 1 &&
+             std::ranges::any_of(
+                 scalars_, [&](const std::string& other) { return is_limit(comparison, other); });
     });
   }
 

@@ -45,9 +45,10 @@ std::optional<Polynomial> eliminate(const Polynomial& index, const std::string& 
         (rising ? sample(step, kTypicalSize) <= 0 : step != -1))
       continue;
     const auto times = step == factor ? 1 : factor.divided_by(step.constant().value_or(0));
-    const Polynomial bound = !rising                        ? index.with(symbol, limit * -1)
-                             : times && !factor.has(symbol) ? rest + *times * limit
-                                                            : rest + factor.with(symbol, limit) * limit;
+    const Polynomial bound = !rising ? index.with(symbol, limit * -1)
+                             : times && !factor.has(symbol)
+                                 ? rest + *times * limit
+                                 : rest + factor.with(symbol, limit) * limit;
     if (!best || sample(bound, kTypicalSize) < sample(*best, kTypicalSize)) best = bound;
   }
   return best;

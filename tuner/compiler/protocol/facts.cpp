@@ -60,6 +60,11 @@ std::string Hazard::text() const {
   return fmt::format("it {}: it uses {}, {}", effect, cause, place.text());
 }
 
+bool KernelFacts::is_buffer(const std::string& base) const {
+  const auto found = std::ranges::find(parameters, base, &Parameter::name);
+  return found != parameters.end() && found->kind == Parameter::Kind::buffer;
+}
+
 const KernelFacts* Analysis::find(const std::string& entry) const {
   const auto found = std::ranges::find(kernels, entry, &KernelFacts::name);
   return found == kernels.end() ? nullptr : &*found;

@@ -175,6 +175,7 @@ struct KernelFacts {
   std::string coarsened;  ///< the source, with this kernel's items merged; see coarsening.cl
   std::string refusal;    ///< why there is none, with a function and a line
 
+  [[nodiscard]] bool is_buffer(const std::string& base) const;
   [[nodiscard]] bool depends_on_group() const {
     return !hazards.empty() && hazards.front().kind <= Hazard::Kind::opaque;
   }
