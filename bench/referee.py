@@ -12,7 +12,7 @@ from problems import Problem
 
 
 def random_fill(count: int, argument: int) -> Any:
-    """The floats that ndtune's default fill gives an argument; see tuner/worker/buffer_operations.cl."""
+    """An argument's floats under the default fill; see tuner/worker/buffer_operations.cl."""
     seed = np.uint32((argument + 1) * 0x632BE5AB % 2**32)
     x = np.arange(count, dtype=np.uint32) * np.uint32(0x9E3779B9) + seed
     x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
