@@ -92,7 +92,7 @@ std::string Polynomial::text() const {
     const std::string magnitude = std::to_string(coefficient).substr(coefficient < 0 ? 1 : 0);
     if (factors.empty() || magnitude != "1") factors.insert(factors.begin(), magnitude);
     if (!sum.empty()) sum += coefficient < 0 ? " - " : " + ";
-    if (sum.empty() && coefficient < 0) sum = "-";
+    if (sum.empty() && coefficient < 0) sum += '-';
     sum += fmt::format("{}", fmt::join(factors, " * "));
   }
   return sum.empty() ? "0" : sum;
