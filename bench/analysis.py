@@ -25,7 +25,7 @@ def inspect(manifest: Path) -> tuple[float, str]:
 
 def large_sources() -> dict[str, str]:
     statement = "p[i] = p[i] * 3 + p[i + 1];\n"
-    helpers = "".join(f"int f{n:05}(int x) {{ return x * {n:05} + 1; }}\n" for n in range(95000))
+    helpers = "".join(f"int f{n:05}(int x) {{ return x * {n:5} + 1; }}\n" for n in range(95000))
     doubling = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
     return {
         "4 MiB of statements": KERNEL % (statement * (LIMIT // len(statement) - 10)),

@@ -70,7 +70,7 @@ std::optional<std::string> ndtune_source::source_of(const ndtune::Kernel& kernel
            kernel.source_hash;
   };
   if (clean_.empty()) return std::nullopt;
-  const auto source =
+  auto source =
       was_tuned(clean_)
           ? clean_
           : open_source(

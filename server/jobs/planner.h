@@ -16,8 +16,8 @@ class Planner {
   static constexpr std::int64_t kMostDemandBytes = std::int64_t{4} << 30;
 
   /// `budget` is for each size that it queues.
-  Planner(const JobContext& context, Scheduler& scheduler, Demand& demand, Seconds budget)
-      : context_(context), scheduler_(scheduler), demand_(demand), budget_(budget) {}
+  Planner(JobContext context, Scheduler& scheduler, Demand& demand, Seconds budget)
+      : context_(std::move(context)), scheduler_(scheduler), demand_(demand), budget_(budget) {}
 
   /// Queues, on every present device, the sizes that lack a result, or have one from another driver
   /// or one that needs a check. Returns the jobs' ids.

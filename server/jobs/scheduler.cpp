@@ -18,8 +18,8 @@ constexpr Seconds kIdleWait{3600};
 
 }  // namespace
 
-Scheduler::Scheduler(const JobContext& context, const Demand& demand, bool resume, JobRunner runner)
-    : context_(context), demand_(demand), runner_(std::move(runner)) {
+Scheduler::Scheduler(JobContext context, const Demand& demand, bool resume, JobRunner runner)
+    : context_(std::move(context)), demand_(demand), runner_(std::move(runner)) {
   context_.database.write(
       [&](Sql& sql) {
         for (Job& job : recover_jobs(sql))

@@ -19,8 +19,7 @@ class Scheduler {
   static constexpr std::size_t kLongestQueue = 1000;
 
   /// With `resume`, it also takes up the jobs that earlier processes left.
-  Scheduler(const JobContext& context, const Demand& demand, bool resume,
-            JobRunner runner = run_job);
+  Scheduler(JobContext context, const Demand& demand, bool resume, JobRunner runner = run_job);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler() { close(); }

@@ -84,7 +84,7 @@ class ScriptedJobs : public ::testing::Test {
   [[nodiscard]] Window later_window() const {
     const std::time_t seconds = context.clock.wall().time_since_epoch().count();
     std::tm local{};
-    localtime_r(&seconds, &local);
+    std::ignore = localtime_r(&seconds, &local);
     return Window(fmt::format("{}:00-{}:00", (local.tm_hour + 2) % 24, (local.tm_hour + 3) % 24));
   }
 

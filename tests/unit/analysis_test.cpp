@@ -23,10 +23,9 @@ KernelFacts facts_of(const std::string& source, const std::string& options = "",
 /// A letter for each buffer: r for read, w for written, b for both, and - for neither.
 std::string uses_in(const std::string& body, const std::string& before = "") {
   std::string letters;
-  for (const Parameter& p :
-       facts_of(before + "\nkernel void k(global int* a, global int* b, global int* c) {" + body +
-                "}")
-           .parameters)
+  const KernelFacts facts = facts_of(
+      before + "\nkernel void k(global int* a, global int* b, global int* c) {" + body + "}");
+  for (const Parameter& p : facts.parameters)
     letters += p.read && p.written ? 'b' : p.read ? 'r' : p.written ? 'w' : '-';
   return letters;
 }

@@ -16,8 +16,8 @@ Kernel plain_kernel(const std::string& code = kPlain, const std::string& patch =
 }
 
 /// Why a kernel with this before it, and this in its body, is left.
-std::string refusal(const std::string& before, const std::string& body,
-                    const std::string& patch = "{}") {
+std::string why_left(const std::string& before, const std::string& body,
+                     const std::string& patch = "{}") {
   return plain_kernel(
              before +
                  "\n__kernel void k(__global float* out, uint n) { out[get_global_id(0)] = 1;\n" +
@@ -43,19 +43,19 @@ TEST(Coarsening, LeavesAKernelThatDependsOnItsGroupOrOrder) {
   for (const char* use : {"barrier(0)", "get_local_id(0)", "get_group_id(0)", "get_local_size(0)",
                           "get_num_groups(0)", "sub_group_reduce_add(1)",
                           "get_sub_group_local_id()", "work_group_all(1)", "__local int a"}) {
-    EXPECT_THAT(refusal("", std::string(use) + ";", version),
+    EXPECT_THAT(why_left("", std::string(use) + ";", version),
                 AllOf(HasSubstr("depends on its group"), HasSubstr("in k at line 3")))
         << use;
   }
   for (const char* use : {"atomic_inc((global int*)out)", "atom_add((global int*)out, 1)",
                           "volatile int a", "printf(\"\")", "mem_fence(0)"})
-    EXPECT_THAT(refusal("", std::string(use) + ";"), HasSubstr("order of its items")) << use;
+    EXPECT_THAT(why_left("", std::string(use) + ";"), HasSubstr("order of its items")) << use;
 }
 
 TEST(Coarsening, FindsGroupsBehindHelpersMacrosAndOptions) {
   const auto expect_found = [](const std::string& before, const std::string& body,
                                const std::string& patch = "{}") {
-    EXPECT_THAT(refusal(before, body, patch), HasSubstr("it uses get_local_id")) << before << body;
+    EXPECT_THAT(why_left(before, body, patch), HasSubstr("it uses get_local_id")) << before << body;
   };
   expect_found("int f() { return get_local_id(0); }\nint g() { return f(); }", "g();");
   expect_found("#define L get_local_id\n#define M L(0)", "M;");
@@ -74,38 +74,38 @@ TEST(Coarsening, FindsGroupsBehindHelpersMacrosAndOptions) {
 }
 
 TEST(Coarsening, NamesAFunctionAndALineInEachRefusal) {
-  EXPECT_THAT(refusal("void f() {\nbarrier(0); }", "f();"), HasSubstr("barrier, in f at line 2"));
-  EXPECT_THAT(refusal("", "__asm__(\"\");"), HasSubstr("asm, in k at line 3"));
-  EXPECT_THAT(refusal("void f();", "f();"), HasSubstr("does not define, in k at line 3"));
-  EXPECT_THAT(refusal("#define get_global_id(d) 0", ""), HasSubstr("redefines"));
-  EXPECT_THAT(refusal("", "int ndtune_turn;"), HasSubstr("ndtune_, in k at line 3"));
-  EXPECT_THAT(refusal("", "nonsense;"), HasSubstr("Clang cannot read it, in k at line 3"));
-  EXPECT_THAT(
-      refusal("__kernel void other(__global float* o) { o[get_global_id(0)] = 1; }", "other(out);"),
-      HasSubstr("a call of a kernel, in k at line 3"));
+  EXPECT_THAT(why_left("void f() {\nbarrier(0); }", "f();"), HasSubstr("barrier, in f at line 2"));
+  EXPECT_THAT(why_left("", "__asm__(\"\");"), HasSubstr("asm, in k at line 3"));
+  EXPECT_THAT(why_left("void f();", "f();"), HasSubstr("does not define, in k at line 3"));
+  EXPECT_THAT(why_left("#define get_global_id(d) 0", ""), HasSubstr("redefines"));
+  EXPECT_THAT(why_left("", "int ndtune_turn;"), HasSubstr("ndtune_, in k at line 3"));
+  EXPECT_THAT(why_left("", "nonsense;"), HasSubstr("Clang cannot read it, in k at line 3"));
+  EXPECT_THAT(why_left("__kernel void other(__global float* o) { o[get_global_id(0)] = 1; }",
+                       "other(out);"),
+              HasSubstr("a call of a kernel, in k at line 3"));
   EXPECT_EQ(plain_kernel(std::string(kPlain) + "kernel void outer(global float* o) { k(o, 1); }")
                 .unrewritten,
             "another kernel calls it, in outer at line 1");
 }
 
 TEST(Coarsening, LeavesWhatTheManifestRulesOut) {
-  EXPECT_THAT(refusal("", "", R"({"rewrite": false})"), HasSubstr("manifest"));
-  EXPECT_THAT(refusal("", "", R"({"params": {"W": [1, 2]}, "global": ["n / W"]})"),
+  EXPECT_THAT(why_left("", "", R"({"rewrite": false})"), HasSubstr("manifest"));
+  EXPECT_THAT(why_left("", "", R"({"params": {"W": [1, 2]}, "global": ["n / W"]})"),
               HasSubstr("own params"));
-  EXPECT_THAT(refusal("", "#if N > 3\nbarrier(0);\n#endif", R"({"sizes": [{"n": 8, "N": 1}]})"),
+  EXPECT_THAT(why_left("", "#if N > 3\nbarrier(0);\n#endif", R"({"sizes": [{"n": 8, "N": 1}]})"),
               HasSubstr("by its size"));
 }
 
 TEST(Coarsening, IsNotPutOffByWhatTheKernelNeverReaches) {
-  EXPECT_EQ(refusal("#define L get_local_id(0)\n#define JOIN(a, b) a##b\nint _f() { return L; }\n"
-                    "kernel void other(local int* t) { barrier(0); _f(); }",
-                    "// barrier(0)\nint other = max(n, 1u), k = JOIN(oth, er);"),
+  EXPECT_EQ(why_left("#define L get_local_id(0)\n#define JOIN(a, b) a##b\nint _f() { return L; }\n"
+                     "kernel void other(local int* t) { barrier(0); _f(); }",
+                     "// barrier(0)\nint other = max(n, 1u), k = JOIN(oth, er);"),
             "");
-  EXPECT_EQ(refusal("struct S { float k; };", "struct S s; s.k = 1;"), "");
-  EXPECT_EQ(refusal("", "#ifdef DEBUG\nprintf(\"\");\n#endif\n#if 0\nget_local_id(0);\n#endif"),
+  EXPECT_EQ(why_left("struct S { float k; };", "struct S s; s.k = 1;"), "");
+  EXPECT_EQ(why_left("", "#ifdef DEBUG\nprintf(\"\");\n#endif\n#if 0\nget_local_id(0);\n#endif"),
             "");
-  EXPECT_EQ(refusal("#define OPEN {\n#define CLOSE }",
-                    "OPEN CLOSE\n#if A\nif (n) {\n#else\nif (!n) {\n#endif\n}"),
+  EXPECT_EQ(why_left("#define OPEN {\n#define CLOSE }",
+                     "OPEN CLOSE\n#if A\nif (n) {\n#else\nif (!n) {\n#endif\n}"),
             "");
 }
 

@@ -9,7 +9,6 @@ namespace ndtune::testing {
 namespace {
 
 using ::testing::Contains;
-using Verdict = Result::Verdict;
 
 /// WPI 1 to 8 by lx 32 or 64. Unless a test says otherwise, more of either is faster.
 class TuningRun : public ::testing::Test {
@@ -49,7 +48,7 @@ TEST_F(TuningRun, PublishesTheFinalsTimesNotTheScreenings) {
   EXPECT_NEAR(result.finalists[0].time_us, 75, 0.1);
   EXPECT_NEAR(result.default_time_us, 96, 0.1);
   EXPECT_TRUE(result.finalists[0].portable);
-  EXPECT_EQ(result.verdict, Verdict::verified);
+  EXPECT_EQ(result.verdict, Result::Verdict::verified);
   EXPECT_EQ(journal.trials.size(), 8);
 }
 
@@ -146,7 +145,7 @@ TEST_F(TuningRun, ReportsARaceAndTunesNothing) {
   fail_when(Outcome::wrong,
             [](const Config&, const Size&, Order order) { return order == Order::mirrored; });
   const Result result = go();
-  EXPECT_EQ(result.verdict, Verdict::unverified);
+  EXPECT_EQ(result.verdict, Result::Verdict::unverified);
   EXPECT_THAT(result.warning, HasSubstr("depends on scheduling"));
   EXPECT_FALSE(result.finalists.at(0).portable);
   EXPECT_TRUE(executor.screened.empty());
@@ -165,7 +164,7 @@ TEST_F(TuningRun, StrikesOutAWinnerThatRacesOrCrashesLater) {
 TEST_F(TuningRun, SuspectsAReferenceThatNothingAgreesWith) {
   fail_when(Outcome::wrong, [](const Config& c, const Size&, Order) { return c != config(1, 64); });
   const Result result = go();
-  EXPECT_EQ(result.verdict, Verdict::unverified);
+  EXPECT_EQ(result.verdict, Result::Verdict::unverified);
   EXPECT_THAT(result.warning, HasSubstr("the reference is the suspect"));
 }
 
@@ -176,7 +175,7 @@ TEST_F(TuningRun, DoubtsDefaultParamsThatNoOthersAgreeWith) {
 
 TEST_F(TuningRun, OffersNothingIfTheReferenceFails) {
   fail_when(Outcome::crashed, [](const Config&, const Size&, Order) { return true; });
-  EXPECT_EQ(go().verdict, Verdict::broken);
+  EXPECT_EQ(go().verdict, Result::Verdict::broken);
   fail_when(Outcome::timeout, [](const Config&, const Size&, Order) { return true; });
   EXPECT_THAT(error_of([&] { go(); }), HasSubstr("raise the trial timeout"));
 }
@@ -230,12 +229,12 @@ TEST_F(TuningRun, TakesAnotherReferenceOnlyIfTheDefaultCannotBeLaunched) {
   EXPECT_EQ(result.reference, config(2, 64));
   EXPECT_THAT(result.warning, HasSubstr("the reference is WPI=2 local=64, the first that works"));
   fail_when(Outcome::crashed, [](const Config& c, const Size&, Order) { return c.params[0] == 1; });
-  EXPECT_EQ(go().verdict, Verdict::broken);
+  EXPECT_EQ(go().verdict, Result::Verdict::broken);
 }
 
 TEST_F(TuningRun, RefusesLaunchesTooSlowForAFirmBudgetOnly) {
   executor.time_us = [](const Config&) { return 2e6; };
-  EXPECT_EQ(go().verdict, Verdict::verified);
+  EXPECT_EQ(go().verdict, Result::Verdict::verified);
   request.firm_budget = true;
   EXPECT_THAT(error_of([&] { go(); }), HasSubstr("tune --size n:1024, or give it --budget 96s"));
 }
@@ -291,7 +290,7 @@ TEST_F(TuningRun, SaysWhyARetuneFindsTheReferenceBroken) {
   become_retune();
   executor.crashes_when_timed = config(1, 64);
   const Result result = go();
-  EXPECT_EQ(result.verdict, Verdict::broken);
+  EXPECT_EQ(result.verdict, Result::Verdict::broken);
   EXPECT_THAT(result.warning, HasSubstr("passes only some of the time"));
 }
 

@@ -74,7 +74,7 @@ TEST_F(Supervision, AFaultEndsTheWorker) {
 
 /// A real process, which runs a shell script once a request comes.
 struct ShellWorker : ::testing::Test {
-  WorkerSetup running(const std::string& script) {
+  [[nodiscard]] WorkerSetup running(const std::string& script) const {
     // Without the subshell, dash uses vfork. It cannot be stopped while it waits for that child.
     folder.write("worker", "#!/bin/sh\n(head -c 1 <&3 >/dev/null); " + script + "\n");
     std::filesystem::permissions(folder / "worker", std::filesystem::perms::owner_all);

@@ -22,7 +22,7 @@ Process::~Process() {
   if (child_.pid != 0) obituary();
 }
 
-std::optional<Response> Process::ask(const Request& request, const FileReader& read) {
+std::optional<Response> Process::ask(const Request& request, const FileReader& read) const {
   return send_request({child_.replies.get(), child_.requests.get()}, request, read);
 }
 

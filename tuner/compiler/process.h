@@ -21,7 +21,7 @@ class Process {
   ~Process();
 
   /// Nothing if the process died; then call `obituary`. After an exception, it is of no more use.
-  std::optional<Response> ask(const Request& request, const FileReader& read);
+  [[nodiscard]] std::optional<Response> ask(const Request& request, const FileReader& read) const;
 
   struct Obituary {
     int signal = 0;  ///< 0 if it exited

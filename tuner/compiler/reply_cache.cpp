@@ -49,10 +49,10 @@ std::optional<std::string> ReplyCache::find(const std::string& key) {
   return std::nullopt;
 }
 
-void ReplyCache::store(const std::string& key, std::string entry) {
+void ReplyCache::store(const std::string& key, std::string entry, bool lasting) {
   const std::scoped_lock lock(mutex_);
   try {
-    if (!state_.empty() && fs::exists(state_)) {
+    if (lasting && !state_.empty() && fs::exists(state_)) {
       fs::create_directories(file_of(state_, key).parent_path());
       replace_file(file_of(state_, key), entry);
     }
@@ -76,10 +76,10 @@ Response ReplyCache::get(const std::string& key, const FileReader& read,
     files.push_back(Json::array({path.string(), hash_of(text)}));
     return text;
   });
-  if (std::holds_alternative<Rejection>(reply)) return reply;
   std::string entry;
   Json::to_cbor({{"files", std::move(files)}, {"reply", write_response(reply)}}, entry);
-  store(key, std::move(entry));
+  // Whether a source passes a cap on time can depend on the host, so that is not written down.
+  store(key, std::move(entry), !std::holds_alternative<Rejection>(reply));
   return reply;
 }
 

@@ -24,7 +24,7 @@ class ReplyCache {
 
  private:
   std::optional<std::string> find(const std::string& key);
-  void store(const std::string& key, std::string entry);
+  void store(const std::string& key, std::string entry, bool lasting);
 
   std::mutex mutex_;
   std::filesystem::path state_;

@@ -62,7 +62,7 @@ struct LocalArg : NamedArg {
 using Arg = std::variant<ScalarArg, BufferArg, LocalArg>;
 
 inline const NamedArg& named(const Arg& arg) {
-  return match(arg, [](const NamedArg& common) -> const NamedArg& { return common; });
+  return *match(arg, [](const NamedArg& common) { return &common; });
 }
 inline const std::string& name_of(const Arg& arg) { return named(arg).name; }
 

@@ -21,8 +21,7 @@ std::string format_source_id(SourceId id) { return fmt::format("{:0{}x}", id, kS
 
 SourceId parse_source_id(std::string_view text) {
   SourceId id = kOwnSource;
-  const char* end = text.data() + text.size();
-  const bool whole = std::from_chars(text.data(), end, id, 16).ptr == end;
+  const bool whole = std::from_chars(text.begin(), text.end(), id, 16).ptr == text.end();
   return whole && id != kOwnSource ? id : kUnstoredSource;
 }
 

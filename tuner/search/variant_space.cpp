@@ -16,7 +16,7 @@ constexpr std::array<std::int64_t, 4> kFactors{2, 4, 8, 16};
 // A well-shaped group has a power of two of items, and is not much longer than the work.
 constexpr std::int64_t kWarpItems = 32;  ///< it has at least this many
 constexpr std::int64_t kShortestRow = 4;
-constexpr std::int64_t kMostRows = 64;
+constexpr std::int64_t kMostGroupRows = 64;
 /// How many groups are tried where none is well-shaped.
 constexpr std::size_t kMostOddGroups = 64;
 
@@ -75,7 +75,7 @@ std::vector<std::optional<Extent>> locals_for(Manifest manifest, const DeviceLim
            volume(local) >= kWarpItems &&
            local[0] >= std::min<std::int64_t>(work[0], kShortestRow) &&
            local[0] < 2 * std::max<std::int64_t>(work[0], kWarpItems) && local[1] < 2 * work[1] &&
-           local[2] < 2 * work[2] && local[1] * local[2] <= kMostRows;
+           local[2] < 2 * work[2] && local[1] * local[2] <= kMostGroupRows;
   });
   if (locals.empty())
     std::copy_n(legal.begin(), std::min(legal.size(), kMostOddGroups), std::back_inserter(locals));

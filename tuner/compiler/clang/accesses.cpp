@@ -223,7 +223,7 @@ class Interpreter {
   Value evaluate_cast(const clang::CastExpr& cast) {
     const Expr& operand = *cast.getSubExpr();
     if (cast.getCastKind() == clang::CK_ArrayToPointerDecay) return address(operand);
-    const Value value = evaluate(operand);
+    Value value = evaluate(operand);
     if (cast.getType()->isPointerType() || cast.getCastKind() == clang::CK_LValueToRValue ||
         cast.getCastKind() == clang::CK_IntegralCast || cast.getCastKind() == clang::CK_NoOp)
       return value;
@@ -427,10 +427,10 @@ class Interpreter {
     const std::size_t jumps = jumps_;
     assume(outcomes.yes);
     const bool yes_ends = yes();
-    Path after_yes = std::exchange(path_, before);
+    const Path after_yes = std::exchange(path_, before);
     assume(outcomes.no);
     const bool no_ends = no();
-    if (yes_ends && !no_ends) path_ = std::move(after_yes);
+    if (yes_ends && !no_ends) path_ = after_yes;
     if (!yes_ends || !no_ends) return yes_ends || no_ends;
     for (auto& [variable, known] : path_.variables) {
       if (const auto other = after_yes.variables.find(variable); other != after_yes.variables.end())

@@ -18,8 +18,8 @@ using clang::QualType;
 
 /// Built-in functions that tie a result to the group or to the order of items.
 struct HazardousCall {
-  const char* pattern;
-  Hazard::Kind kind;
+  const char* pattern = nullptr;
+  Hazard::Kind kind = Hazard::Kind::group;
   const char* shown = nullptr;  ///< in place of the function's name
 };
 
@@ -155,9 +155,8 @@ class DeclarationReader {
     LocalArray array{.name = variable.getNameAsString(),
                      .bytes = bytes_of(variable.getType(), unit_.context)};
     clang::TypeLoc written = variable.getTypeSourceInfo()->getTypeLoc();
-    for (QualType type = variable.getType();
-         const auto* level = unit_.context.getAsConstantArrayType(type);
-         type = level->getElementType()) {
+    for (const auto* level = unit_.context.getAsConstantArrayType(variable.getType());
+         level != nullptr; level = unit_.context.getAsConstantArrayType(level->getElementType())) {
       Constant& length = array.lengths.emplace_back(Constant{level->getSize().getSExtValue()});
       length.text = std::to_string(length.value);
       const auto brackets = written.getUnqualifiedLoc().getAsAdjusted<clang::ArrayTypeLoc>();

@@ -142,7 +142,8 @@ std::optional<Header> HeaderSearch::find(const std::string& name, const Header* 
                                          std::size_t first_folder) {
   clang::HeaderSearch& search = state_->search;
   const auto first = std::next(std::as_const(search).search_dir_begin(),
-                               std::min<std::size_t>(first_folder, search.search_dir_size()));
+                               std::min<std::ptrdiff_t>(static_cast<std::ptrdiff_t>(first_folder),
+                                                        search.search_dir_size()));
   clang::ConstSearchDirIterator folder = nullptr;
 #if CLANG_VERSION_MAJOR < 18
   std::vector<std::pair<const clang::FileEntry*, const clang::DirectoryEntry*>> includers;
