@@ -15,21 +15,26 @@ namespace {
 struct InitArguments {
   std::string file;
   std::string entry;
+  std::string options;
 };
 
 void init_command(const InitArguments& arguments) {
   namespace fs = std::filesystem;
   const fs::path file = arguments.file;
   const FileReader beside = folder_reader(file.parent_path(), kLargestSource);
+  const BuildOptions options = BuildOptions::parse(arguments.options);
   const std::string source =
-      compiler::self_contained(read_file(file, kLargestSource), file.filename(), {}, beside).source;
-  const Draft draft = draft_manifest(source, arguments.entry, file);
+      compiler::self_contained(read_file(file, kLargestSource), file.filename(), options, beside)
+          .source;
+  const Draft draft = draft_manifest(source, options.compiler, arguments.entry, file);
 
   Json manifest = {
       {"name", draft.manifest.at("name")},
       {"description", fmt::format("{}{}.", kDraftPreamble, fmt::join(draft.guesses, "; "))},
       {"source", file.filename()}};
   manifest.update(draft.manifest);
+  if (!arguments.options.empty())
+    manifest["options"] = trim(arguments.options + " " + manifest.value("options", ""));
   const std::string name =
       read_package(Field(manifest, "the manifest for " + file.string()), beside)
           .kernel.manifest.name;
@@ -59,6 +64,8 @@ void declare_init(CommandLine& line) {
   command.add("file", arguments.file, "An OpenCL source file").required();
   command.add("--entry", arguments.entry, "The kernel function, if the file has several")
       .value_name("NAME");
+  command.add("--options", arguments.options, "Its build options; -I is relative to the file")
+      .value_name("TEXT");
 }
 
 }  // namespace ndtune

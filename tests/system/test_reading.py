@@ -63,6 +63,15 @@ def test_open_macros_become_params_that_tune(ndtune, case):
     assert answer["verified"] and answer["trials"]["wrong"] == 0
 
 
+def test_init_takes_the_app_s_build_options(ndtune):
+    (ndtune.folder / "inc").mkdir()
+    (ndtune.folder / "inc/types.h").write_text(BY_TYPEDEF)
+    (ndtune.folder / "k.cl").write_text("#include <types.h>")
+    path = ndtune.run("init", ndtune.folder / "k.cl", "--options", "-I inc -DHUGE").stdout.strip()
+    document = json.loads(Path(path).read_text())
+    assert (document["options"], document["args"][0]["type"]) == ("-I inc -DHUGE", "double")
+
+
 def test_a_failing_draft_names_the_guess(ndtune):
     code = "kernel void k(global int* p, int shift) { p[get_global_id(0) << shift] = 1; }"
     message = ndtune.refusal(draft(ndtune, code))

@@ -6,7 +6,7 @@ namespace ndtune::testing {
 namespace {
 
 Json drafted(const std::string& source, const std::string& entry = "") {
-  return draft_manifest(source, entry, "k.cl").manifest;
+  return draft_manifest(source, "", entry, "k.cl").manifest;
 }
 
 TEST(Draft, FindsBoundsWhateverTheirOrder) {
@@ -79,6 +79,17 @@ TEST(Draft, TrustsAGuardOnlyIfItCoversEveryAccess) {
       true);
   EXPECT_EQ(guarded("int i = get_global_id(0); if (i <= n - 1) p[i] = 1;"), true);
   EXPECT_EQ(guarded("int i = get_global_id(0); p[i] = 0; if (i < n) p[i] = 1;"), false);
+}
+
+TEST(Draft, SizesLocalBuffersByTheirIndices) {
+  const auto local = [](const std::string& body) {
+    return drafted("kernel void k(local int* t, global int* p) { int l = get_local_id(0);" + body +
+                   "}")["args"][0]["local"];
+  };
+  EXPECT_EQ(
+      local("for (int s = get_local_size(0) / 2; s > 0; s /= 2) if (l < s) t[l] += t[l + s];"),
+      "lx * ly * lz");
+  EXPECT_EQ(local("t[2 * l + 1] = 0;"), "max(lx * ly * lz, 2 * lx)");
 }
 
 TEST(Draft, FillsABufferOfIndicesWithIndices) {

@@ -16,6 +16,7 @@ using compiler::id_symbol;
 using compiler::Parameter;
 using compiler::Polynomial;
 using compiler::Substitution;
+using Values = std::vector<std::int64_t>;
 
 /// By the degree of the work in the size, a length at which a launch takes milliseconds.
 constexpr std::array<std::int64_t, 5> kLengths{1 << 22, 1024, 512, 64, 16};
@@ -92,9 +93,7 @@ class Drafter {
           divisor == "1" ? items : fmt::format("ceil_div({}, {})", items, divisor));
     }
     for (const auto& dimension : geometry_.dimensions) {
-      if (geometry_.is_tied())
-        manifest["local"].push_back(
-            number_or_text(dimension.local == 0 ? "1" : dimension.local.text()));
+      if (geometry_.is_tied()) manifest["local"].push_back(number_or_text(dimension.local.text()));
     }
     if (!per_item_.empty())
       manifest["constraints"] = {fmt::format("{} % {} == 0", items_.text(), per_item_)};
@@ -114,6 +113,16 @@ class Drafter {
     draft_.guesses.push_back(fmt::format(format, std::forward<Args>(args)...));
   }
 
+  [[nodiscard]] bool sets_local_size(const std::string& macro) const {
+    return std::ranges::count(geometry_.dimensions, Polynomial::symbol(macro),
+                              &compiler::Geometry::Dimension::local) > 0;
+  }
+
+  /// For a macro that sets the local size. Every device allows the first.
+  [[nodiscard]] Values group_lengths() const {
+    return geometry_.dimensions.size() == 1 ? Values{64, 32, 128, 256} : Values{8, 4, 16, 32};
+  }
+
   [[nodiscard]] std::vector<Access> accesses_of(const Parameter& parameter) const {
     std::vector<Access> found;
     std::ranges::copy_if(geometry_.accesses, std::back_inserter(found),
@@ -128,7 +137,7 @@ class Drafter {
     for (std::size_t d = 0; d < 3; ++d) {
       const bool used = d < geometry_.dimensions.size();
       const Polynomial items = used ? geometry_.dimensions[d].items : 1;
-      const std::int64_t tied = used ? geometry_.dimensions[d].local.constant().value_or(0) : 1;
+      const Polynomial tied = used ? geometry_.dimensions[d].local : 1;
       const Polynomial local = by_local_size ? Polynomial::symbol(std::string{'l', "xyz"[d]})
                                : tied != 0   ? tied
                                              : kLargestPortableGroup;
@@ -180,7 +189,14 @@ class Drafter {
       if (count) counts.push_back(*count);
     }
     if (!certain || compiler::greatest_of(counts).empty()) counts.push_back(items_);
-    for (Polynomial& count : counts) count = count * layout_of(parameter).per_element;
+    // Launches with each local size must have the same buffers.
+    Substitution longest;
+    for (const auto& [name, macro] : kernel_.macros) {
+      if (sets_local_size(name))
+        longest[name] = std::max(macro.value, std::ranges::max(group_lengths()));
+    }
+    for (Polynomial& count : counts)
+      count = substitute(count, longest) * layout_of(parameter).per_element;
     return compiler::greatest_of(counts);
   }
 
@@ -199,13 +215,10 @@ class Drafter {
   }
 
   Json param_values(const std::string& name, const compiler::OpenMacro& macro) {
-    const bool tied = std::ranges::count(geometry_.dimensions, Polynomial::symbol(name),
-                                         &compiler::Geometry::Dimension::local) > 0;
-    using Values = std::vector<std::int64_t>;
-    Values values = name == per_item_                  ? Values{1, 2, 4, 8}
-                    : !tied                            ? Values{macro.value}
-                    : geometry_.dimensions.size() == 1 ? Values{64, 32, 128, 256}
-                                                       : Values{8, 4, 16, 32};
+    const bool tied = sets_local_size(name);
+    Values values = name == per_item_ ? Values{1, 2, 4, 8}
+                    : tied            ? group_lengths()
+                                      : Values{macro.value};
     if (macro.has_default) {
       std::erase(values, macro.value);
       values.insert(values.begin(), macro.value);
@@ -293,11 +306,12 @@ class Drafter {
     std::vector counts{group};
     bool certain = true;
     for (const Access& access : accesses_of(parameter)) {
-      const bool plain = std::ranges::all_of(access.index.symbols(), [](const std::string& symbol) {
-        return symbol.starts_with("@l") || symbol.starts_with("@L");
+      // A loop whose end follows the local size, as in a tree, stays within the group's elements.
+      const bool in_tree = std::ranges::any_of(access.conditions, [](const Polynomial& condition) {
+        return condition.has(id_symbol(Id::local_size, 0));
       });
       if (const auto count =
-              plain ? count_for(access, largest_values(true), certain) : std::nullopt)
+              in_tree ? std::nullopt : count_for(access, largest_values(true), certain))
         counts.push_back(*count);
     }
     for (Polynomial& count : counts) count = count * layout_of(parameter).per_element;
@@ -350,9 +364,9 @@ class Drafter {
 
 }  // namespace
 
-Draft draft_manifest(const std::string& source, const std::string& entry,
-                     const std::string& origin) {
-  return Drafter(compiler::complete_kernel(source, entry, origin), origin).run();
+Draft draft_manifest(const std::string& source, const std::string& options,
+                     const std::string& entry, const std::string& origin) {
+  return Drafter(compiler::complete_kernel(source, options, entry, origin), origin).run();
 }
 
 }  // namespace ndtune

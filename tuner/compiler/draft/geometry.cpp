@@ -53,6 +53,7 @@ class GeometryReader {
 
   Geometry run() {
     for (std::size_t d = 0; d < bounds_.size(); ++d) geometry_.dimensions[d].local = local_of(d);
+    square_the_group();
     for (Access access : facts_.accesses) {
       access.index = with_global_ids(access.index);
       for (Polynomial& condition : access.conditions) condition = with_global_ids(condition);
@@ -113,6 +114,18 @@ class GeometryReader {
         return step;
     }
     return 0;
+  }
+
+  /// Where only some lengths are set, those along which the kernel uses its local id match them.
+  void square_the_group() {
+    auto& dimensions = geometry_.dimensions;
+    const auto tied = std::ranges::find_if(dimensions, [](const auto& d) { return d.local != 0; });
+    for (std::size_t d = 0; tied != dimensions.end() && d < dimensions.size(); ++d) {
+      const bool used = std::ranges::any_of(facts_.accesses, [&](const Access& access) {
+        return access.index.has(id_symbol(Id::local, d));
+      });
+      if (dimensions[d].local == 0) dimensions[d].local = used ? tied->local : 1;
+    }
   }
 
   [[nodiscard]] Polynomial with_global_ids(Polynomial index) const {

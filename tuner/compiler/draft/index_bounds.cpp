@@ -29,11 +29,20 @@ Polynomial without_negative_terms(Polynomial polynomial) {
   return polynomial;
 }
 
+bool is_at_least(const Polynomial& a, const Polynomial& b) {
+  Polynomial excess = a - b;
+  for (const std::string& name : excess.symbols()) {
+    if (is_named(name)) excess = excess.with(name, Polynomial::symbol(name + "'") + 1);
+  }
+  return without_negative_terms(excess) == excess;
+}
+
 /// The least upper bound of `index` without `symbol` that one condition gives.
 std::optional<Polynomial> eliminate(const Polynomial& index, const std::string& symbol,
                                     const std::vector<Polynomial>& conditions) {
-  // A factor with both signs could be either, so only its positive part counts.
-  const Polynomial factor = without_negative_terms(index.factor_of(symbol));
+  // Of a factor that could have either sign, only the positive part counts.
+  Polynomial factor = index.factor_of(symbol);
+  if (!is_at_least(factor, 0)) factor = without_negative_terms(factor);
   const Polynomial rest = index.with(symbol, 0);
   const bool rising = factor != 0;
   std::optional<Polynomial> best = rising ? std::nullopt : std::optional(rest);
@@ -52,14 +61,6 @@ std::optional<Polynomial> eliminate(const Polynomial& index, const std::string& 
     if (!best || sample(bound, kTypicalSize) < sample(*best, kTypicalSize)) best = bound;
   }
   return best;
-}
-
-bool is_at_least(const Polynomial& a, const Polynomial& b) {
-  Polynomial excess = a - b;
-  for (const std::string& name : excess.symbols()) {
-    excess = excess.with(name, Polynomial::symbol(name + "'") + 1);
-  }
-  return without_negative_terms(excess) == excess;
 }
 
 }  // namespace

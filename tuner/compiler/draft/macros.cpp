@@ -30,10 +30,7 @@ std::map<std::string, OpenMacro> macros_in(const TextFacts& text) {
   return macros;
 }
 
-Analysis analyse_with(const std::string& source, const std::string& entry,
-                      const CompletedKernel& kernel) {
-  AnalysisRequest request{.source = source, .coarsen = false};
-  if (!entry.empty()) request.entries = {entry};
+Analysis analyse_with(AnalysisRequest request, const CompletedKernel& kernel) {
   for (const std::string& name : kernel.types) request.options += fmt::format(" -D{}=float", name);
   for (const auto& [name, macro] : kernel.macros) {
     request.options += fmt::format(" -D{}={}", name, macro.value);
@@ -44,10 +41,12 @@ Analysis analyse_with(const std::string& source, const std::string& entry,
 
 }  // namespace
 
-CompletedKernel complete_kernel(const std::string& source, const std::string& entry,
-                                const std::string& origin) {
-  CompletedKernel kernel{.macros = macros_in(scan(source, ""))};
-  const Analysis first = analyse_with(source, entry, kernel);
+CompletedKernel complete_kernel(const std::string& source, const std::string& options,
+                                const std::string& entry, const std::string& origin) {
+  AnalysisRequest request{.source = source, .options = options, .coarsen = false};
+  if (!entry.empty()) request.entries = {entry};
+  CompletedKernel kernel{.macros = macros_in(scan(source, options))};
+  const Analysis first = analyse_with(request, kernel);
   Analysis analysis = first;
   for (int attempt = 1; attempt < kMostAttempts && !analysis.error.empty(); ++attempt) {
     if (analysis.undeclared_types.empty() && analysis.undeclared_values.empty()) break;
@@ -56,7 +55,7 @@ CompletedKernel complete_kernel(const std::string& source, const std::string& en
     for (const std::string& name : analysis.undeclared_values) {
       if (analysis.undeclared_types.empty()) kernel.macros[name] = {kGuessedValue};
     }
-    analysis = analyse_with(source, entry, kernel);
+    analysis = analyse_with(request, kernel);
   }
   if (!analysis.error.empty())
     fail("{}: {}; mend that, or write the manifest by hand", origin, first.explain_error(true));

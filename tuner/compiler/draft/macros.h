@@ -22,7 +22,7 @@ struct CompletedKernel {
 
 /// For the kernel `entry` of self-contained source, or its only kernel if `entry` is empty.
 /// Throws InputError, naming `origin`, if there is no such kernel or Clang cannot read it.
-CompletedKernel complete_kernel(const std::string& source, const std::string& entry,
-                                const std::string& origin);
+CompletedKernel complete_kernel(const std::string& source, const std::string& options,
+                                const std::string& entry, const std::string& origin);
 
 }  // namespace ndtune::compiler
