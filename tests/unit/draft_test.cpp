@@ -89,7 +89,7 @@ TEST(Draft, SizesLocalBuffersByTheirIndices) {
   EXPECT_EQ(
       local("for (int s = get_local_size(0) / 2; s > 0; s /= 2) if (l < s) t[l] += t[l + s];"),
       "lx * ly * lz");
-  EXPECT_EQ(local("t[2 * l + 1] = 0;"), "max(lx * ly * lz, 2 * lx)");
+  EXPECT_EQ(local("t[2 * l + 1] = 0;"), "max(2 * lx, lx * ly * lz)");
 }
 
 TEST(Draft, FillsABufferOfIndicesWithIndices) {

@@ -59,6 +59,15 @@ TEST(SmallSize, GivesEveryItemOfAFixedLaunchSomeData) {
   EXPECT_EQ(small_size(manifest, a_gpu().limits, {1 << 20}, {config(1, 256)}), Size{512});
 }
 
+TEST(SmallSize, ShrinksAMacroOnlyIfItSetsTheGlobalSize) {
+  const Manifest manifest =
+      a_package(R"({"code": "kernel void k(global float* out, uint n) { out[0] = N + R; }",
+      "sizes": [{"n": 1, "N": 4096, "R": 200}], "global": ["N"]})")
+          .kernel.manifest;
+  EXPECT_EQ(small_size(manifest, a_gpu().limits, {1, 4096, 200}, {config(1, 16)}),
+            (Size{1, 64, 200}));
+}
+
 RC_GTEST_PROP(SmallSize, IsLegalAndKeepsTheRemainder, (bool guarded)) {
   const Manifest manifest = a_package(Json{{"guarded", guarded}}.dump()).kernel.manifest;
   const Config tried = config(1, std::int64_t{1} << *rc::gen::inRange(0, 11));

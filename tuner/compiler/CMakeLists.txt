@@ -31,6 +31,8 @@ ndtune_share_headers(ndtune-compiler)
 ndtune_embed(ndtune-compiler coarsening ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/clang/coarsening.cl)
 # The process opens no file, so Clang's declarations of OpenCL C are part of it.
 ndtune_embed(ndtune-compiler opencl_headers ${opencl_headers} ${opencl_headers}/opencl-c-base.h ${opencl_headers}/opencl-c.h)
-set_target_properties(ndtune-compiler PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/private)
+# CMake would otherwise pad the run path with an empty entry, which means the working folder.
+set_target_properties(ndtune-compiler PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/private
+                      BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 add_dependencies(ndtune_compiler ndtune-compiler)
 install(TARGETS ndtune-compiler DESTINATION ${CMAKE_INSTALL_LIBDIR}/ndtune)

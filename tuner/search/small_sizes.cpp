@@ -54,7 +54,9 @@ Size small_size(const Manifest& manifest, const DeviceLimits& limits, const Size
     for (std::size_t i = 0; i < size.size(); ++i) {
       const bool inner = least[i] == 0 && !fixed_launch && length <= kLastLength[rank];
       const std::int64_t modulus = inner ? kInnerLength : std::max(length, least[i]);
-      if (!manifest.is_macro(i) && size[i] >= 2 * modulus) size[i] = modulus + size[i] % modulus;
+      // A macro that sets no global size may shape the code, as a radius does.
+      const bool fixed = manifest.is_macro(i) && least[i] == 0;
+      if (!fixed && size[i] >= 2 * modulus) size[i] = modulus + size[i] % modulus;
     }
     if (std::ranges::all_of(configs, [&](const Config& config) {
           const auto plan = plan_launch(manifest, limits, size, config);
