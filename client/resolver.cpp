@@ -27,7 +27,7 @@ PollerOptions poller_options(const ndtune_options& options) {
     return Seconds(ms != 0 ? 1e-3 * ms : fallback);
   };
   return {.url = given_or(options.url, options.state != nullptr ? "" : environment("NDTUNE_URL")),
-          .token = given_or(options.token, environment("NDTUNE_TOKEN")),
+          .token = std::string(trim(given_or(options.token, environment("NDTUNE_TOKEN")))),
           .state = given_or(options.state, default_state_folder()),
           .cache = given_or(options.cache, xdg_folder("XDG_CACHE_HOME", ".cache")),
           .deadline = span(options.deadline_ms, 0.05),

@@ -107,7 +107,9 @@ import ctypes, sys
 library = ctypes.CDLL(sys.argv[1])
 library.ndtune_open.restype = ctypes.c_void_p
 client = ctypes.c_void_p(library.ndtune_open(None))
-print(library.ndtune_register(client, sys.argv[2].encode(), sys.argv[3].encode()))
+library.ndtune_last_error.restype = ctypes.c_char_p
+if library.ndtune_register(client, sys.argv[2].encode(), sys.argv[3].encode()):
+    print(library.ndtune_last_error())
 library.ndtune_close(client)
 """
 
@@ -126,7 +128,7 @@ def test_an_app_registers_a_source_whose_includes_the_daemon_asks_for(ndtune):
     daemon = ndtune.serve()
     ndtune.env |= {"NDTUNE_URL": daemon.url, "NDTUNE_TOKEN": (ndtune.state / "token").read_text()}
     app = (sys.executable, "-c", REGISTER, BUILD / "libndtune.so", json.dumps(document))
-    assert ndtune.call(*app, ndtune.folder).stdout == "0\n"
+    assert ndtune.call(*app, ndtune.folder).stdout == ""
 
     (ndtune.folder / "k.json").write_text(json.dumps(document))
     assert (

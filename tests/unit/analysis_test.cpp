@@ -92,6 +92,8 @@ TEST(Analysis, NamesTheFunctionAndLineOfAnErrorButNoOtherText) {
   EXPECT_THAT(analysis.explain_error(true),
               AllOf(HasSubstr("in k at line 2"), HasSubstr("secret")));
   EXPECT_THAT(analysis.explain_error(false), Not(HasSubstr("secret")));
+  EXPECT_THAT(compiler::analyse({.source = "#error it's a secret"}).explain_error(false),
+              Not(HasSubstr("secret")));
 }
 
 TEST(Analysis, OpensNoFileOfTheHost) {

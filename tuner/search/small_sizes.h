@@ -1,7 +1,7 @@
 #pragma once
 
-// Sizes that stand in for a tuned one where a launch must be quick. None changes a size variable
-// that is a macro, since that would make another program.
+// Sizes that stand in for a tuned one where a launch must be quick. Changing a size variable that
+// is a macro makes another program, so only `small_size` does, for one that sets a global size.
 
 #include <optional>
 #include <vector>

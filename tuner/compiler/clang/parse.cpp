@@ -2,6 +2,7 @@
 
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Attr.h>
+#include <clang/Basic/DiagnosticLex.h>
 #include <clang/Basic/DiagnosticSema.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendActions.h>
@@ -31,6 +32,11 @@ class ErrorLog final : public clang::DiagnosticConsumer {
     diagnostic.FormatDiagnostic(message);
     if (analysis_.error.empty()) {
       analysis_.error = message.str();
+      // This is the source's own text, which other messages put in single quotes.
+      if (diagnostic.getID() == clang::diag::err_pp_hash_error) {
+        std::erase(analysis_.error, '\'');
+        analysis_.error = fmt::format("#error '{}'", analysis_.error);
+      }
       first = diagnostic.getLocation();
     }
     const std::string name = message.str().split('\'').second.split('\'').first.str();

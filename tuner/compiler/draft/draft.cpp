@@ -306,9 +306,14 @@ class Drafter {
     std::vector counts{group};
     bool certain = true;
     for (const Access& access : accesses_of(parameter)) {
-      // A loop whose end follows the local size, as in a tree, stays within the group's elements.
+      // A loop that follows the local size or drops items, as a tree does, stays within the group.
       const bool in_tree = std::ranges::any_of(access.conditions, [](const Polynomial& condition) {
-        return condition.has(id_symbol(Id::local_size, 0));
+        const std::set<std::string> symbols = condition.symbols();
+        return symbols.contains(id_symbol(Id::local_size, 0)) ||
+               (condition.factor_of(id_symbol(Id::local, 0)) == -1 &&
+                std::ranges::any_of(symbols, [](const std::string& symbol) {
+                  return symbol.starts_with(compiler::kCounterMark);
+                }));
       });
       if (const auto count =
               in_tree ? std::nullopt : count_for(access, largest_values(true), certain))
