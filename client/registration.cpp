@@ -73,11 +73,12 @@ Response Registration::send(ResultPoller& poller) const {
   const FileReader read = package_reader(root, beside_);
   Json body = inline_manifest(package_.kernel, package_.data);
   if (root.find("options")) body["options"] = document_["options"];
-  const char* query = may_include(package_.kernel.source) ? "?ask_for_files=true" : "";
+  Request request{.method = "PUT", .path = "/kernels/" + name()};
+  if (may_include(package_.kernel.source)) request.query.emplace("ask_for_files", "true");
   std::string sent = package_.kernel.source;
   for (int round = 0;; ++round) {
-    Response response = poller.send_now(
-        {.method = "PUT", .path = "/kernels/" + name() + query, .body = dump_json(body)});
+    request.body = dump_json(body);
+    Response response = poller.send_now(request);
     if (response.status != kFilesWanted || round == kMostRounds) return response;
     const Json problem = parse_json(response.body, "the daemon's reply");
     const auto wanted = Field(problem, "the daemon's reply").find("wanted_files");
