@@ -153,6 +153,7 @@ std::optional<Header> HeaderSearch::find(const std::string& name, const Header* 
   if (includer != nullptr) {
     const clang::FileEntryRef file = state_->manager.getVirtualFileRef(
         (includer->path.parent_path() / "<includer>").string(), 0, 0);
+    search.getFileInfo(file);  // from Clang 19 on, the search expects an includer to be known
 #if CLANG_VERSION_MAJOR < 18
     includers.emplace_back(file, &file.getDir().getDirEntry());
 #else
