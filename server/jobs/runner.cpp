@@ -209,13 +209,13 @@ void run_job(const JobContext& context, const Instance& instance, Job& job,
         run = tune(executor, manifest, instance.device,
                    plan_run(context.database, job, *table, rows, variants), journal);
     } catch (const InputError& error) {
-      add_problem(job, size_text, error.what());
+      add_problem(job, size_text, error.what() + blame_guesses(kernel->document, error.what()));
     }
     const bool held = current && !table->is_held_back(*incumbent) && !incumbent->finalists.empty();
-    if (run && run->result.verdict == Result::Verdict::broken) {
+    if (run && run->result.verdict != Result::Verdict::verified && run->result.timed)
       run->result.warning += blame_guesses(kernel->document, run->result.warning);
+    if (run && run->result.verdict == Result::Verdict::broken)
       add_problem(job, size_text, run->result.warning);
-    }
     if (run && held && outweighs(*incumbent, run->result)) {
       add_problem(job, size_text, run->result.warning);
       run.reset();

@@ -76,6 +76,9 @@ def test_a_failing_draft_names_the_guess(ndtune):
     code = "kernel void k(global int* p, int shift) { p[get_global_id(0) << shift] = 1; }"
     message = ndtune.refusal(draft(ndtune, code))
     assert "check what ndtune init guessed: p has n random elements; shift is 1" in message
+    (ndtune.folder / "kernel.json").unlink()
+    code = "kernel void k(global int* p, int mode) { if (mode == 7) p[get_global_id(0)] = 1; }"
+    assert "check what ndtune init guessed: mode is 1" in ndtune.refusal(draft(ndtune, code))
 
 
 def test_the_device_s_own_macros_decide_what_is_compiled(ndtune):

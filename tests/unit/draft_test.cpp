@@ -66,6 +66,8 @@ TEST(Draft, CountsFromIndicesAndSizesFromLoops) {
   EXPECT_EQ(count("if (i < n - 1) q[i] = p[i + 1];"), "n");
   EXPECT_EQ(count("q[i] = vload4(i, p).x;"), "4 * n");
   EXPECT_EQ(count("for (int j = 0; j < 9; ++j) q[i] += p[j];"), 9);
+  EXPECT_EQ(count("for (int j = 0; j < 3; ++j) { p[i] = 0; i += n; }"), "3 * n");
+  EXPECT_EQ(count("p += i; for (int j = 0; j < 3; ++j) p += n; *p = 0;"), "4 * n");
   EXPECT_EQ(count("q[i] = p[i % 7] + p[i];"), "max(7, n)");
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "tuner/compiler/clang/loop_changes.h"
 #include "tuner/compiler/clang/symbolic.h"
 #include "tuner/compiler/clang/syntax.h"
 #include "tuner/compiler/clang/unit.h"
@@ -21,28 +22,6 @@ constexpr std::size_t kMostAccesses = 512;
 /// After this many steps, calls are no longer followed.
 constexpr std::size_t kMostSteps = 200'000;
 constexpr std::size_t kDeepestCall = 16;
-
-/// For each variable that a statement changes: 1 if it only grows, -1 if it only shrinks, else 0.
-std::map<const VarDecl*, int> changes_in(std::initializer_list<const Stmt*> statements) {
-  std::map<const VarDecl*, int> directions;
-  const auto note = [&](const Expr& target, int direction) {
-    const auto [known, fresh] = directions.try_emplace(variable_in(target), direction);
-    if (known->second != direction) known->second = 0;
-  };
-  for (const Stmt* whole : statements) {
-    walk(whole, [&](const Stmt& statement) {
-      const auto* unary = dyn_cast<UnaryOperator>(&statement);
-      if (unary != nullptr && unary->isIncrementDecrementOp())
-        note(*unary->getSubExpr(), unary->isIncrementOp() ? 1 : -1);
-      const auto* binary = dyn_cast<BinaryOperator>(&statement);
-      if (binary == nullptr || !binary->isAssignmentOp()) return;
-      const llvm::StringRef sign = binary->getOpcodeStr();
-      const bool grows = sign == "+=" || sign == "*=" || sign == "<<=";
-      note(*binary->getLHS(), grows ? 1 : sign == "-=" || sign == "/=" || sign == ">>=" ? -1 : 0);
-    });
-  }
-  return directions;
-}
 
 std::optional<Id> id_function(std::string_view name) {
   static const std::map<std::string_view, Id> kIds{{"get_global_id", Id::global},
@@ -441,15 +420,47 @@ class Interpreter {
     return true;
   }
 
-  void run_loop(const Expr* condition, const Stmt* body, const Stmt* step) {
-    for (const auto& [variable, direction] : changes_in({condition, body, step})) {
-      if (Variable* known = tracked(variable))
-        known->value = symbols_.in_loop(known->value, direction);
+  /// Gives each variable that the loop changes its value in any iteration. Where the increment
+  /// counts one variable up, those that grow by a fixed step follow it. Returns that counter.
+  std::string enter_loop(const LoopChanges& changes, const Stmt* increment) {
+    std::optional<Value> iterations;
+    std::string counter;
+    const VarDecl* counted = nullptr;
+    for (const auto& [variable, change] : changes_in({increment})) {
+      Variable* known = tracked(variable);
+      if (known == nullptr || iterations || change.step != nullptr || !changes.at(variable).adds ||
+          !variable->getType()->isIntegerType())
+        continue;
+      const Value start = std::exchange(known->value, symbols_.in_loop(known->value, 1));
+      iterations = Value{known->value.number - start.number};
+      counter = known->value.number.sole_symbol();
+      counted = variable;
     }
+    for (const auto& [variable, change] : changes) {
+      const clang::QualType type = variable->getType();
+      if (tracked(variable) == nullptr || variable == counted) continue;
+      Value value = {.number = tracked(variable)->value.number,
+                     .bases = tracked(variable)->value.bases};
+      if (iterations && change.adds && (type->isIntegerType() || type->isPointerType())) {
+        const Value step = change.step != nullptr ? evaluate(*change.step) : Value{1};
+        value = combine("+", value, symbols_.apply("*", *iterations, step), type);
+      } else {
+        value = symbols_.in_loop(value, change.direction);
+      }
+      path_.variables.at(variable).value = value;
+    }
+    return counter;
+  }
+
+  void run_loop(const Expr* condition, const Stmt* body, const Stmt* step) {
+    const std::string counter = enter_loop(changes_in({condition, body, step}), step);
     const Path start = path_;
     const std::size_t jumps = jumps_;
     ++loops_;
-    assume(condition != nullptr ? test(*condition).yes : std::vector<Polynomial>{});
+    const std::vector<Polynomial> running =
+        condition != nullptr ? test(*condition).yes : std::vector<Polynomial>{};
+    symbols_.bound_counter(counter, running);
+    assume(running);
     run(body);
     run(step);
     --loops_;

@@ -38,6 +38,12 @@ Value Symbols::in_loop(const Value& start, int direction) {
   return {.number = counter, .bases = start.bases};
 }
 
+void Symbols::bound_counter(const std::string& counter, const std::vector<Polynomial>& running) {
+  for (const Polynomial& condition : running) {
+    if (condition.factor_of(counter) == -1) bounds_[counter].push_back(condition + 1);
+  }
+}
+
 Value Symbols::exact(Polynomial number, unsigned local_ids) {
   if (number.terms.size() > kMostTerms || number.degree() > kHighestDegree)
     return unknown(local_ids);

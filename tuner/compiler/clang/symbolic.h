@@ -32,6 +32,9 @@ class Symbols {
   /// negative if it only shrinks.
   Value in_loop(const Value& start, int direction);
 
+  /// A counter that goes up by one ends at most one beyond what keeps its loop `running`.
+  void bound_counter(const std::string& counter, const std::vector<Polynomial>& running);
+
   /// Applies a C operator, or one of `min` and `max`, to whole numbers.
   Value apply(std::string_view operation, const Value& a, const Value& b);
 
