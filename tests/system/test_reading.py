@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, manifest
+from conftest import BUILD, DRIVER, POCL, manifest
 
 BY_TYPEDEF = """
 #ifdef HUGE
@@ -95,9 +95,10 @@ def test_the_device_s_own_macros_decide_what_is_compiled(ndtune):
 
 
 def test_a_source_that_only_the_driver_reads_is_tuned_with_the_reason(ndtune):
-    ndtune.env["POCL_EXTRA_BUILD_FLAGS"] = "-DONLY_THERE=1"
+    # No #if tests this macro, so the driver is not asked for it.
+    macro = "POCL_DEVICE_ADDRESS_BITS" if DRIVER == POCL else "__SPIR__"
     code = "kernel void k(global float* in, global float* out, uint n) {\n"
-    code += "out[get_global_id(0)] = ONLY_THERE; }"
+    code += f"out[get_global_id(0)] = {macro}; }}"
     fields = {"params": {}, "global": ["n"], "guarded": False, "constraints": ["lx == 64"]}
     document = manifest(code=code, rewrite=True, **fields)
     printed = ndtune.run("tune", ndtune.write(document)).stdout
