@@ -29,6 +29,7 @@ void inspect_command(const InspectArguments& arguments) {
   } else if (arguments.print_sizes) {
     fmt::print("{}\n", fmt::join(sizes, "\n"));
   } else {
+    require_fitting_arguments(kernel);
     const std::string& refusal = kernel.unrewritten;
     print_table({{"kernel", kernel.manifest.name},
                  {"version", kernel.version},

@@ -53,6 +53,7 @@ def test_a_type_comes_from_the_branch_that_is_compiled(ndtune):
     assert [arg["type"] for arg in document["args"]] == ["float", "float"]
     document["args"][0]["type"] = "double"
     assert 'change its "type" from double to float' in ndtune.refusal(document)
+    assert "from double to float" in ndtune.run("inspect", ndtune.write(document), status=1).stderr
 
 
 @pytest.mark.parametrize("case", OPEN_MACROS)

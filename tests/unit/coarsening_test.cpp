@@ -88,6 +88,27 @@ TEST(Coarsening, NamesAFunctionAndALineInEachRefusal) {
             "another kernel calls it, in outer at line 1");
 }
 
+TEST(Coarsening, LeavesWhatOnlyTheDriverCouldTell) {
+  for (const std::string test : {"ARCH(x86_64)", "HAS(fp16)", "__has_builtin(__builtin_ia32_pause)",
+                                 "__is_target_arch(x86_64)"}) {
+    EXPECT_THAT(why_left("#define ARCH(x) __##x##__\n#define HAS(x) !cl_khr_##x",
+                         "#if " + test + "\nget_local_id(0);\n#endif"),
+                HasSubstr("cannot be asked for, in k at line 4"))
+        << test;
+  }
+  EXPECT_THAT(why_left("int f() { return get_local_id(0); } int g() __attribute__((alias(\"f\")));",
+                       "g();"),
+              HasSubstr("cannot be analysed"));
+  EXPECT_EQ(why_left("#if __has_attribute(always_inline)\n#endif", ""), "");
+}
+
+TEST(Coarsening, LeavesAKernelThatCouldSeeTheEdits) {
+  EXPECT_THAT(why_left("", "out[0] = sizeof(__func__);"), HasSubstr("its own name"));
+  EXPECT_THAT(
+      why_left("#define Q(x) #x\n#define TEXT(x) Q(x)", "out[0] = sizeof(TEXT(get_global_id(0)));"),
+      HasSubstr("makes a string"));
+}
+
 TEST(Coarsening, LeavesWhatTheManifestRulesOut) {
   EXPECT_THAT(why_left("", "", R"({"rewrite": false})"), HasSubstr("manifest"));
   EXPECT_THAT(why_left("", "", R"({"params": {"W": [1, 2]}, "global": ["n / W"]})"),

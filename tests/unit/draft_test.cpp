@@ -68,6 +68,10 @@ TEST(Draft, CountsFromIndicesAndSizesFromLoops) {
   EXPECT_EQ(count("for (int j = 0; j < 9; ++j) q[i] += p[j];"), 9);
   EXPECT_EQ(count("for (int j = 0; j < 3; ++j) { p[i] = 0; i += n; }"), "3 * n");
   EXPECT_EQ(count("p += i; for (int j = 0; j < 3; ++j) p += n; *p = 0;"), "4 * n");
+  EXPECT_EQ(
+      count(
+          "i = get_group_id(0) * 2 * get_local_size(0) + get_local_id(0); if (i < n) q[i] = p[i];"),
+      "n");
   EXPECT_EQ(count("q[i] = p[i % 7] + p[i];"), "max(7, n)");
 }
 
@@ -81,6 +85,7 @@ TEST(Draft, TrustsAGuardOnlyIfItCoversEveryAccess) {
       true);
   EXPECT_EQ(guarded("int i = get_global_id(0); if (i <= n - 1) p[i] = 1;"), true);
   EXPECT_EQ(guarded("int i = get_global_id(0); p[i] = 0; if (i < n) p[i] = 1;"), false);
+  EXPECT_EQ(guarded("int i = get_global_id(0); if (i <= n) p[i] = 1;"), false);
 }
 
 TEST(Draft, SizesLocalBuffersByTheirIndices) {
@@ -92,6 +97,36 @@ TEST(Draft, SizesLocalBuffersByTheirIndices) {
       local("for (int s = get_local_size(0) / 2; s > 0; s /= 2) if (l < s) t[l] += t[l + s];"),
       "lx * ly * lz");
   EXPECT_EQ(local("t[2 * l + 1] = 0;"), "max(2 * lx, lx * ly * lz)");
+}
+
+TEST(Draft, FindsTheWorkPerItemBehindAGuard) {
+  const Json manifest = drafted(
+      "#ifndef W\n#define W 4\n#endif\nkernel void k(global int* p, int n) {"
+      "for (int j = 0; j < W; ++j) { int i = get_global_id(0) * W + j; if (i < n) p[i] = 1; } }");
+  EXPECT_EQ(manifest["params"]["W"], Json({4, 1, 2, 8}));
+  EXPECT_EQ(manifest["global"], Json({"ceil_div(n, W)"}));
+  EXPECT_EQ(manifest["guarded"], true);
+  EXPECT_EQ(manifest["args"][0]["count"], "n");
+  EXPECT_EQ(manifest["sizes"][0]["n"], 1 << 22);
+}
+
+TEST(Draft, TakesNeitherARadiusForASizeNorOpenCLsOwnMacrosForParams) {
+  const Json manifest = drafted(
+      "#define WIDE (defined(cl_khr_fp64) && INT_MAX > 1)\n#if WIDE && "
+      "__has_attribute(pure)\n#endif\n"
+      "kernel void k(global int* p, global int* q, int r) {"
+      "for (int j = -r; j <= r; ++j) q[get_global_id(0)] += p[get_global_id(0) + r + j]; }");
+  EXPECT_FALSE(manifest.contains("params"));
+  EXPECT_EQ(manifest["args"][2]["value"], 1);
+  EXPECT_EQ(manifest["args"][0]["count"], "n + 2");
+}
+
+TEST(Draft, PassesAStructAsTheVectorOfItsBytes) {
+  const std::string kernel = " S; kernel void k(global int* p, S s) {}";
+  EXPECT_EQ(drafted("typedef struct { float dt; short n; }" + kernel)["args"][1],
+            Json::parse(R"({"name": "s", "type": "uint2", "value": [1056964608, 1]})"));
+  EXPECT_THAT(error_of([&] { drafted("typedef struct { int a[3]; }" + kernel); }),
+              HasSubstr("of 12 bytes"));
 }
 
 TEST(Draft, FillsABufferOfIndicesWithIndices) {

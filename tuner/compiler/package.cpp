@@ -5,6 +5,8 @@
 #include "tuner/base/bytes.h"
 #include "tuner/compiler/compiler.h"
 #include "tuner/compiler/group_hints.h"
+#include "tuner/compiler/kernel_analysis.h"
+#include "tuner/compiler/signature.h"
 #include "tuner/compiler/source_facts.h"
 #include "tuner/model/declared_package.h"
 
@@ -100,6 +102,15 @@ KernelPackage load_package(const fs::path& manifest_file,
     if (std::error_code missing; on_read && !fs::is_directory(path, missing)) on_read(path);
     return beside(name);
   });
+}
+
+void require_fitting_arguments(const Kernel& kernel) {
+  const Manifest& manifest = kernel.manifest;
+  const compiler::TextFacts text = compiler::scan(kernel.source, manifest.options);
+  if (std::ranges::any_of(compiler::device_macros(manifest, text), compiler::is_reserved)) return;
+  const std::string misfit = compiler::find_misfit(
+      manifest, compiler::analyse(compiler::request_for(kernel, manifest.reference.params)));
+  if (!misfit.empty()) fail("{}: {}", manifest.name, misfit);
 }
 
 void analyse_stored(Kernel& kernel) { compiler::read_source_facts(kernel); }

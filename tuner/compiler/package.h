@@ -15,6 +15,9 @@ KernelPackage read_package(const Field& root, const FileReader& beside = {});
 KernelPackage load_package(const std::filesystem::path& manifest_file,
                            const std::function<void(const std::filesystem::path&)>& on_read = {});
 
+/// Throws InputError if the manifest's arguments cannot fit the source, whatever the device.
+void require_fitting_arguments(const Kernel& kernel);
+
 /// Adds what the compiler says to a kernel that has its source, and leaves its version as it is.
 void analyse_stored(Kernel& kernel);
 

@@ -272,7 +272,7 @@ class Interpreter {
   Value call(const clang::CallExpr& site, const clang::FunctionDecl& callee) {
     std::vector<Value> arguments;
     for (const Expr* argument : site.arguments()) arguments.push_back(evaluate(*argument));
-    const clang::FunctionDecl* definition = callee.getDefinition();
+    const clang::FunctionDecl* definition = body_of(callee);
     if (definition == nullptr && (callee.isImplicit() || !unit_.token_at(callee.getLocation())))
       return call_builtin(site, callee.getNameAsString(), arguments);
     if (definition == nullptr || steps_ > kMostSteps || returns_.size() == kDeepestCall ||
@@ -342,7 +342,8 @@ class Interpreter {
       const bool adds = name.ends_with("_inc") || name.find("_add") != std::string::npos;
       access(pointer, pointee_bytes(type), adds ? Kind::atomic_add : Kind::atomic);
     } else {
-      pointer = {.number = symbols_.unknown().number, .bases = pointer.bases};
+      if (name.starts_with("async_"))
+        pointer = {.number = symbols_.unknown().number, .bases = pointer.bases};
       access(pointer, 1, type->getPointeeType().isConstQualified() ? Kind::read : Kind::write);
     }
   }

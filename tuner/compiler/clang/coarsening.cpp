@@ -126,6 +126,10 @@ class Coarsener {
       const auto location = SourceLocation::getFromRawEncoding(token.location);
       if (token.text.starts_with("ndtune_"))
         refuse("it has a name that begins with ndtune_", location);
+      // The edits would show in its text.
+      if (token.offset == Token::kNowhere && token.text.starts_with('"') &&
+          token.text.find('(') != std::string_view::npos)
+        refuse("a macro makes a string of a call", location);
     }
   }
 
@@ -178,7 +182,11 @@ class Coarsener {
         fmt::format("{{\n  {0};\n{1}}}\n\n{0}\n#line {2} \"{3}\"\n{{", head, loops.text(),
                     place.line, place.file.empty() ? std::string(kMainFile) : place.file),
         true};
-    walk(kernel_.getBody(), [&](const clang::Stmt& statement) { make_tables_private(statement); });
+    walk(kernel_.getBody(), [&](const clang::Stmt& statement) {
+      if (isa<clang::PredefinedExpr>(statement))
+        refuse("it uses its own name as text", statement.getBeginLoc());
+      make_tables_private(statement);
+    });
   }
 
   /// Only a kernel may declare a `__constant` variable in its body.

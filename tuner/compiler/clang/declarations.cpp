@@ -10,6 +10,7 @@
 #include "tuner/base/element_type.h"
 #include "tuner/compiler/clang/syntax.h"
 #include "tuner/compiler/clang/unit.h"
+#include "tuner/model/source.h"
 
 namespace ndtune::compiler {
 namespace {
@@ -122,6 +123,15 @@ class DeclarationReader {
         note(Hazard::Kind::group, "local memory", parameter->getLocation());
     }
     read_program_variables();
+    const bool may_hide =
+        may_use_groups(unit_.source) ||
+        may_contain(unit_.source, {"atom", "volatile", "printf", "fence", "pipe", "enqueue"});
+    if (unit_.unasked_macro && may_hide) {
+      hazards_.try_emplace(
+          Hazard::Kind::opaque,
+          Hazard{Hazard::Kind::opaque, "a macro that its device's compiler cannot be asked for",
+                 *unit_.unasked_macro});
+    }
     for (auto& [kind, hazard] : hazards_) facts_.hazards.push_back(std::move(hazard));
     return std::move(facts_);
   }
@@ -172,7 +182,7 @@ class DeclarationReader {
   void read_call(const clang::CallExpr& call, const clang::FunctionDecl& callee) {
     const std::string name = callee.getNameAsString();
     facts_.calls.insert(name);
-    if (const clang::FunctionDecl* definition = callee.getDefinition()) {
+    if (const clang::FunctionDecl* definition = body_of(callee)) {
       if (reached_.insert(definition).second) pending_.push_back(definition);
       return;
     }

@@ -20,6 +20,45 @@ namespace {
 constexpr const char* kSourcePath = "/ndtune/source.cl";
 constexpr const char* kDialectPath = "/ndtune/dialect.h";
 
+/// Notes the first use of a macro that the device's compiler may answer otherwise, and that it
+/// cannot be asked for: a test of the compiler's features, or a reserved name that `##` made.
+class UnaskedMacros final : public clang::PPCallbacks {
+ public:
+  UnaskedMacros(const clang::SourceManager& sources, clang::SourceLocation& first)
+      : sources_(sources), first_(first) {}
+
+  void MacroExpands(const clang::Token& name, const clang::MacroDefinition& /*definition*/,
+                    clang::SourceRange /*range*/, const clang::MacroArgs* /*arguments*/) override {
+    note(sources_, name.getIdentifierInfo()->getName(), name.getLocation(), first_);
+  }
+  void Defined(const clang::Token& name, const clang::MacroDefinition& /*definition*/,
+               clang::SourceRange /*range*/) override {
+    note(sources_, name.getIdentifierInfo()->getName(), name.getLocation(), first_);
+  }
+
+  static void note(const clang::SourceManager& sources, std::string_view name,
+                   clang::SourceLocation location, clang::SourceLocation& first) {
+    const bool unasked =
+        name.starts_with("__has_") || name.starts_with("__is_") ||
+        (is_reserved(name) && sources.isWrittenInScratchSpace(sources.getSpellingLoc(location)));
+    if (unasked && first.isInvalid() &&
+        sources.isWrittenInMainFile(sources.getExpansionLoc(location)))
+      first = location;
+  }
+
+ private:
+  const clang::SourceManager& sources_;
+  clang::SourceLocation& first_;
+};
+
+/// The source's own text goes in single quotes, as it does in Clang's other messages.
+std::string describe_hash_error(std::string text) {
+  if (text.starts_with("\"cannot find the include"))
+    return text.substr(1, text.find(": ") - 1) + ", beside the source or in a -I folder";
+  std::erase(text, '\'');
+  return fmt::format("#error '{}'", text);
+}
+
 /// Keeps the first error, and the names that the source uses without declaring them.
 class ErrorLog final : public clang::DiagnosticConsumer {
  public:
@@ -27,19 +66,20 @@ class ErrorLog final : public clang::DiagnosticConsumer {
 
   void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
                         const clang::Diagnostic& diagnostic) override {
-    if (level < clang::DiagnosticsEngine::Error) return;
     llvm::SmallString<128> message;
     diagnostic.FormatDiagnostic(message);
-    if (analysis_.error.empty()) {
+    const std::string name = message.str().split('\'').second.split('\'').first.str();
+    if (diagnostic.getID() == clang::diag::warn_pp_undef_identifier) {
+      analysis_.undefined_in_if.insert(name);
+      UnaskedMacros::note(diagnostic.getSourceManager(), name, diagnostic.getLocation(),
+                          unasked_macro);
+    }
+    if (level >= clang::DiagnosticsEngine::Error && analysis_.error.empty()) {
       analysis_.error = message.str();
-      // This is the source's own text, which other messages put in single quotes.
-      if (diagnostic.getID() == clang::diag::err_pp_hash_error) {
-        std::erase(analysis_.error, '\'');
-        analysis_.error = fmt::format("#error '{}'", analysis_.error);
-      }
+      if (diagnostic.getID() == clang::diag::err_pp_hash_error)
+        analysis_.error = describe_hash_error(analysis_.error);
       first = diagnostic.getLocation();
     }
-    const std::string name = message.str().split('\'').second.split('\'').first.str();
     if (diagnostic.getID() == clang::diag::err_undeclared_var_use)
       analysis_.undeclared_values.insert(name);
     if (diagnostic.getID() == clang::diag::err_unknown_typename)
@@ -47,6 +87,7 @@ class ErrorLog final : public clang::DiagnosticConsumer {
   }
 
   clang::SourceLocation first;
+  clang::SourceLocation unasked_macro;
 
  private:
   Analysis& analysis_;
@@ -80,6 +121,7 @@ std::vector<std::string> arguments_for(const AnalysisRequest& request, const Att
                                      "cl",
                                      "-cl-std=" + attempt.standard,
                                      "-Wno-everything",
+                                     "-Wundef",
                                      "-fno-spell-checking",
                                      "-ferror-limit",
                                      "1000",
@@ -220,8 +262,11 @@ Analysis parse(const AnalysisRequest& request, const Attempt& attempt) {
       !action.BeginSourceFile(instance, instance.getFrontendOpts().Inputs.front()))
     throw std::runtime_error("Clang does not start: " + analysis.error);
   const TokenLog log(instance.getPreprocessor(), request.symbolic);
+  instance.getPreprocessor().addPPCallbacks(
+      std::make_unique<UnaskedMacros>(instance.getSourceManager(), errors.unasked_macro));
   llvm::consumeError(action.Execute());
-  const Unit unit = unit_of(request, instance, log);
+  Unit unit = unit_of(request, instance, log);
+  if (errors.unasked_macro.isValid()) unit.unasked_macro = unit.place(errors.unasked_macro);
   if (analysis.error.empty()) {
     describe_kernels(unit, request, analysis);
   } else {

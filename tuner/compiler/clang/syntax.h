@@ -40,6 +40,12 @@ inline const clang::FunctionDecl* callee_of(const clang::Stmt& statement) {
   return call != nullptr ? call->getDirectCallee() : nullptr;
 }
 
+/// The declaration that has the function's body. Null if there is none, as for an alias.
+inline const clang::FunctionDecl* body_of(const clang::FunctionDecl& function) {
+  const clang::FunctionDecl* definition = nullptr;
+  return function.hasBody(definition) ? definition : nullptr;
+}
+
 /// The variable that an expression names, or null.
 inline const clang::VarDecl* variable_in(const clang::Expr& expression) {
   const auto* name = dyn_cast<clang::DeclRefExpr>(expression.IgnoreParenImpCasts());

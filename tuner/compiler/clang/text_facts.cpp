@@ -50,6 +50,7 @@ class TextScanner {
     add_macros_within(facts_.tested);
     add_macros_within(facts_.in_if);
     facts_.tested.erase("defined");
+    facts_.in_if.erase("defined");
     for (const std::string& name : facts_.defined) facts_.defaults.erase(name);
     return std::move(facts_);
   }

@@ -44,7 +44,8 @@ struct Unit {
   const std::vector<Token>& tokens;
   std::vector<const clang::FunctionDecl*> functions;             ///< definitions and prototypes
   std::unordered_map<std::uint32_t, std::size_t> token_numbers;  ///< by location
-  std::optional<Place> redefinition;  ///< of a work-item function, as a macro
+  std::optional<Place> redefinition;   ///< of a work-item function, as a macro
+  std::optional<Place> unasked_macro;  ///< with which the device may compile another branch
 
   [[nodiscard]] std::optional<std::size_t> token_at(clang::SourceLocation location) const;
   /// The tokens from `first` to `last`, with `separator` between them.

@@ -5,6 +5,7 @@
 
 #include "tuner/base/error.h"
 #include "tuner/compiler/draft/geometry.h"
+#include "tuner/compiler/draft/layout.h"
 #include "tuner/model/groups.h"
 
 namespace ndtune {
@@ -38,25 +39,6 @@ Json number_or_text(const std::string& text) {
   return number ? Json(*number) : Json(text);
 }
 
-/// The scalars that a struct or an untyped pointer is supplied as.
-struct Layout {
-  ElementType type;
-  std::int64_t per_element = 1;
-  bool opaque = false;  ///< random bytes would make no sense to the kernel
-};
-
-Layout layout_of(const Parameter& parameter) {
-  if (const auto type = ElementType::parse(parameter.element)) return {*type};
-  const auto& members = parameter.members;
-  auto type = members.empty() ? std::nullopt : ElementType::parse(members.front().element);
-  if (type && std::ranges::count(members, members.front().element, &compiler::Member::element) ==
-                  std::ssize(members))
-    return {*type, parameter.bytes / type->bytes()};
-  return {{ElementType::Kind::unsigned_integer, 1, 1},
-          std::max<std::int64_t>(parameter.bytes, 1),
-          true};
-}
-
 class Drafter {
  public:
   Drafter(compiler::CompletedKernel kernel, const std::string& origin)
@@ -86,8 +68,7 @@ class Drafter {
       if (!values_.contains(name)) manifest["params"][name] = param_values(name, macro);
     }
     for (const auto& dimension : geometry_.dimensions) {
-      const std::string divisor =
-          per_item_.empty() ? std::to_string(dimension.per_item) : per_item_;
+      const std::string divisor = per_item_.empty() ? dimension.per_item.text() : per_item_;
       const std::string items = dimension.items.text();
       manifest["global"].push_back(
           divisor == "1" ? items : fmt::format("ceil_div({}, {})", items, divisor));
@@ -150,6 +131,8 @@ class Drafter {
     }
     for (const Parameter& parameter : kernel_.facts.parameters) {
       if (holds_indices(parameter)) largest[parameter.name] = first_variable() - 1;
+      if (parameter.element == "uchar") largest[parameter.name] = UINT8_MAX;
+      if (parameter.element == "ushort") largest[parameter.name] = UINT16_MAX;
     }
     return largest;
   }
@@ -216,14 +199,15 @@ class Drafter {
 
   Json param_values(const std::string& name, const compiler::OpenMacro& macro) {
     const bool tied = sets_local_size(name);
-    Values values = name == per_item_ ? Values{1, 2, 4, 8}
-                    : tied            ? group_lengths()
-                                      : Values{macro.value};
+    const bool shares_work =
+        name == per_item_ || std::ranges::count(geometry_.dimensions, Polynomial::symbol(name),
+                                                &compiler::Geometry::Dimension::per_item) > 0;
+    Values values = shares_work ? Values{1, 2, 4, 8} : tied ? group_lengths() : Values{macro.value};
     if (macro.has_default) {
       std::erase(values, macro.value);
       values.insert(values.begin(), macro.value);
     }
-    if (tied || name == per_item_) {
+    if (tied || shares_work) {
       guess("{} is the {}", name, tied ? "local size" : "work per item");
     } else if (!macro.has_default) {
       guess("{} is {}", name, macro.value);
@@ -337,21 +321,25 @@ class Drafter {
   }
 
   Json argument(const Parameter& parameter) {
-    const Layout layout = layout_of(parameter);
-    std::optional<ElementType> type = layout.type;
-    // A struct of like members can be passed as a vector of the same size.
-    if (parameter.kind == Parameter::Kind::value && layout.per_element > 1)
-      type = ElementType::parse(layout.type.name() + std::to_string(layout.per_element));
-    if (parameter.kind > Parameter::Kind::local || !type ||
-        (parameter.kind == Parameter::Kind::value &&
-         (layout.opaque || type->bytes() != parameter.bytes))) {
-      fail("{}: the argument {} has the type {}, which ndtune cannot supply, {}", origin_,
-           parameter.name, quote(parameter.type_name), kernel_.facts.place.text());
+    const bool is_struct = parameter.kind == Parameter::Kind::value && parameter.element.empty();
+    const auto packed = is_struct ? struct_as_vector(parameter) : std::nullopt;
+    if (parameter.kind > Parameter::Kind::local || (is_struct && !packed)) {
+      fail("{}: the argument {} has the type {}{}, which ndtune cannot supply, {}", origin_,
+           parameter.name, quote(parameter.type_name),
+           is_struct ? fmt::format(" of {} bytes, the size of no vector", parameter.bytes) : "",
+           kernel_.facts.place.text());
     }
-    Json arg = {{"name", parameter.name}, {"type", type->name()}};
+    const ElementType type = layout_of(parameter).type;
+    Json arg = {{"name", parameter.name}, {"type", type.name()}};
+    if (packed) {
+      arg.update(*packed);
+      guessed_[parameter.name] = arg["value"];
+      guess("{} is a struct whose members are 1 or 0.5", parameter.name);
+      return arg;
+    }
     if (parameter.kind == Parameter::Kind::buffer) describe_buffer(parameter, arg);
     if (parameter.kind == Parameter::Kind::local) describe_local(parameter, arg);
-    if (parameter.kind == Parameter::Kind::value) describe_value(parameter, *type, arg);
+    if (parameter.kind == Parameter::Kind::value) describe_value(parameter, type, arg);
     return arg;
   }
 

@@ -21,9 +21,15 @@ bool sounds_like_extent(const std::string& parameter) {
                             name) > 0;
 }
 
-/// Whether the condition holds `symbol` below something that is made of names.
-bool is_limit(const Polynomial& condition, const std::string& symbol) {
-  return condition.factor_of(symbol).constant().value_or(0) < 0 &&
+/// Whether the condition holds `symbol` below something that is made of names. Loop counters that
+/// are added to the symbol only tighten that.
+bool is_limit(Polynomial condition, const std::string& symbol) {
+  std::erase_if(condition.terms, [](const auto& term) {
+    return term.second < 0 && term.first.size() == 1 &&
+           term.first.front().starts_with(kCounterMark);
+  });
+  const Polynomial step = condition.factor_of(symbol) * -1;
+  return (step.constant().value_or(0) > 0 || is_named(step.sole_symbol())) &&
          std::ranges::all_of(condition.with(symbol, 0).symbols(), is_named);
 }
 
@@ -150,9 +156,13 @@ class GeometryReader {
         if (!guards || !bounds_[d].empty() || !is_limit(condition, id) ||
             !std::ranges::all_of(names, [&](const std::string& name) { return may_be_size(name); }))
           continue;
+        const Polynomial step = condition.factor_of(id) * -1;
+        if (names.empty() || !(step.constant() || kernel_.macros.contains(step.sole_symbol())))
+          continue;
         bounds_[d] = names;
-        if (!names.empty())
-          geometry_.dimensions[d].per_item = -condition.factor_of(id).constant_term();
+        geometry_.dimensions[d].per_item = step;
+        // With `i <= n`, padding would add an item that works.
+        geometry_.guarded = geometry_.guarded && condition.constant_term() < 0;
         geometry_.proven.insert(names.begin(), names.end());
       }
     }
@@ -178,6 +188,21 @@ class GeometryReader {
     return false;
   }
 
+  /// Whether a loop covers only a neighbourhood: something that is no size ends it, or it starts as
+  /// far below 0 as it ends above.
+  [[nodiscard]] bool is_short(const Access& access, const std::string& counter) const {
+    return std::ranges::any_of(access.conditions, [&](const Polynomial& condition) {
+      const std::set<std::string> others = condition.with(counter, 0).symbols();
+      if (condition.factor_of(counter) == 1)
+        return others.size() == 1 && is_scalar(*others.begin()) &&
+               condition.factor_of(*others.begin()) == 1;
+      return condition.factor_of(counter) == -1 &&
+             std::ranges::all_of(others, [&](const std::string& name) {
+               return kernel_.macros.contains(name) && !is_taken(name);
+             });
+    });
+  }
+
   /// A scalar that ends a loop over a buffer is a size too.
   void read_loops(const Access& access) {
     std::set<std::string> loops;
@@ -186,7 +211,9 @@ class GeometryReader {
     }
     for (const Polynomial& condition : access.conditions) {
       for (const std::string& counter : condition.symbols()) {
-        if (!counter.starts_with(kCounterMark) || condition.factor_of(counter) != -1) continue;
+        if (!counter.starts_with(kCounterMark) || condition.factor_of(counter) != -1 ||
+            is_short(access, counter))
+          continue;
         Names ends = leading_names(condition);
         std::erase_if(ends,
                       [&](const std::string& name) { return !is_scalar(name) && !is_taken(name); });

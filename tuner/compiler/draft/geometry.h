@@ -13,9 +13,9 @@ namespace ndtune::compiler {
 /// The launch that a kernel's comparisons and indices suggest.
 struct Geometry {
   struct Dimension {
-    Polynomial items;           ///< over the size variables
-    std::int64_t per_item = 1;  ///< the launch needs one item for this many
-    Polynomial local = 0;       ///< a constant or a macro that sets it; 0 if nothing does
+    Polynomial items;         ///< over the size variables
+    Polynomial per_item = 1;  ///< the launch needs one item for this many
+    Polynomial local = 0;     ///< a constant or a macro that sets it; 0 if nothing does
   };
 
   std::vector<Dimension> dimensions;

@@ -63,6 +63,22 @@ std::optional<Polynomial> eliminate(const Polynomial& index, const std::string& 
   return best;
 }
 
+std::optional<Polynomial> bound_by_elimination(const Access& access, const Substitution& largest) {
+  Polynomial index = access.index;
+  for (int step = 0; step < kMostEliminations && index.terms.size() <= kMostTerms; ++step) {
+    const std::set<std::string> symbols = index.symbols();
+    const auto latest = std::ranges::max_element(symbols, {}, rank);
+    if (latest == symbols.end() || is_named(*latest)) return index;
+    std::vector<Polynomial> conditions = access.conditions;
+    const auto given = largest.find(latest->starts_with('@') ? *latest : loaded_from(*latest));
+    if (given != largest.end()) conditions.push_back(given->second - Polynomial::symbol(*latest));
+    auto bound = eliminate(index, *latest, conditions);
+    if (!bound) break;
+    index = std::move(*bound);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Polynomial substitute(const Polynomial& polynomial, const Substitution& values) {
@@ -90,19 +106,15 @@ double sample(const Polynomial& polynomial, double value) {
 }
 
 std::optional<Polynomial> largest_index(const Access& access, const Substitution& largest) {
-  Polynomial index = access.index;
-  for (int step = 0; step < kMostEliminations && index.terms.size() <= kMostTerms; ++step) {
-    const std::set<std::string> symbols = index.symbols();
-    const auto latest = std::ranges::max_element(symbols, {}, rank);
-    if (latest == symbols.end() || is_named(*latest)) return index;
-    std::vector<Polynomial> conditions = access.conditions;
-    const auto given = largest.find(latest->starts_with('@') ? *latest : loaded_from(*latest));
-    if (given != largest.end()) conditions.push_back(given->second - Polynomial::symbol(*latest));
-    auto bound = eliminate(index, *latest, conditions);
-    if (!bound) break;
-    index = std::move(*bound);
+  // A check of the index itself says it at once.
+  std::optional<Polynomial> best = bound_by_elimination(access, largest);
+  for (const Polynomial& condition : access.conditions) {
+    const Polynomial bound = access.index + condition;
+    if (std::ranges::all_of(bound.symbols(), is_named) &&
+        (!best || sample(bound, kTypicalSize) < sample(*best, kTypicalSize)))
+      best = bound;
   }
-  return std::nullopt;
+  return best;
 }
 
 std::vector<Polynomial> greatest_of(const std::vector<Polynomial>& counts) {

@@ -10,23 +10,15 @@ constexpr std::int64_t kGuessedValue = 16;
 /// One error can hide the next.
 constexpr int kMostAttempts = 4;
 
-std::map<std::string, OpenMacro> macros_in(const TextFacts& text) {
+std::map<std::string, OpenMacro> defaults_in(const TextFacts& text) {
   std::map<std::string, OpenMacro> macros;
-  for (const std::string& name : text.in_if) {
-    if (!text.defined.contains(name) && !text.defaults.contains(name) && !is_reserved(name))
-      macros[name] = {};
-  }
   for (const auto& [name, body] : text.defaults) {
     const bool bracketed = body.starts_with('(') && body.ends_with(')');
     const std::string digits = bracketed ? body.substr(1, body.size() - 2) : body;
     const auto value = parse_integer(digits);
-    if (value && std::to_string(*value) == digits && !is_reserved(name))
+    if (value && std::to_string(*value) == digits && !is_reserved(name) && name != "NULL")
       macros[name] = {*value, true};
   }
-  // Defining one of these, even as 0, would choose another branch.
-  std::erase_if(macros, [&](const auto& macro) {
-    return !macro.second.has_default && text.in_ifdef.contains(macro.first);
-  });
   return macros;
 }
 
@@ -45,7 +37,8 @@ CompletedKernel complete_kernel(const std::string& source, const std::string& op
                                 const std::string& entry, const std::string& origin) {
   AnalysisRequest request{.source = source, .options = options, .coarsen = false};
   if (!entry.empty()) request.entries = {entry};
-  CompletedKernel kernel{.macros = macros_in(scan(source, options))};
+  const TextFacts text = scan(source, options);
+  CompletedKernel kernel{.macros = defaults_in(text)};
   const Analysis first = analyse_with(request, kernel);
   Analysis analysis = first;
   for (int attempt = 1; attempt < kMostAttempts && !analysis.error.empty(); ++attempt) {
@@ -59,6 +52,12 @@ CompletedKernel complete_kernel(const std::string& source, const std::string& op
   }
   if (!analysis.error.empty())
     fail("{}: {}; mend that, or write the manifest by hand", origin, first.explain_error(true));
+
+  // Defining one that the source asks to be defined, even as 0, would choose another branch.
+  for (const std::string& name : analysis.undefined_in_if) {
+    if (!is_reserved(name) && !text.in_ifdef.contains(name) && !text.defined.contains(name))
+      kernel.macros.try_emplace(name);
+  }
 
   const std::vector<std::string>& names = analysis.kernel_names;
   if (names.empty()) fail("{} defines no __kernel function", origin);

@@ -191,6 +191,7 @@ struct Analysis {
   Place error_place;
   std::set<std::string> undeclared_values;
   std::set<std::string> undeclared_types;
+  std::set<std::string> undefined_in_if;  ///< which an `#if` took as 0
 
   std::vector<std::string> kernel_names;
   std::vector<KernelFacts> kernels;  ///< those that were asked for and found
@@ -200,7 +201,8 @@ struct Analysis {
   /// Why Clang cannot read it. Without `quoting`, the source's own names are left out.
   [[nodiscard]] std::string explain_error(bool quoting) const;
   auto fields() {
-    return std::tie(error, error_place, undeclared_values, undeclared_types, kernel_names, kernels);
+    return std::tie(error, error_place, undeclared_values, undeclared_types, kernel_names, kernels,
+                    undefined_in_if);
   }
 };
 
