@@ -115,7 +115,8 @@ TEST(Draft, TakesNeitherARadiusForASizeNorOpenCLsOwnMacrosForParams) {
       "#define WIDE (defined(cl_khr_fp64) && INT_MAX > 1)\n#if WIDE && "
       "__has_attribute(pure)\n#endif\n"
       "kernel void k(global int* p, global int* q, int r) {"
-      "for (int j = -r; j <= r; ++j) q[get_global_id(0)] += p[get_global_id(0) + r + j]; }");
+      "for (int j = -r; j <= r; ++j) q[get_global_id(0)] += p[get_global_id(0) + r + j] * q[r * "
+      "j]; }");
   EXPECT_FALSE(manifest.contains("params"));
   EXPECT_EQ(manifest["args"][2]["value"], 1);
   EXPECT_EQ(manifest["args"][0]["count"], "n + 2");

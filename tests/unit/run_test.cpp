@@ -120,6 +120,17 @@ TEST_F(TuningRun, KeepsTheDefaultOrIncumbentAgainstNoise) {
   for (int i = 0; i < 10; ++i) EXPECT_EQ(winner(), config(2, 32));
 }
 
+TEST_F(TuningRun, RanksNothingByATimerThatIsAllNoise) {
+  executor.time_us = [](const Config&) { return 400; };
+  executor.noise = 1.5;
+  int ranked = 0;
+  for (int i = 0; i < 300; ++i) ranked += go().timed ? 1 : 0;
+  EXPECT_LE(ranked, 3);  // no statistical test is right every time
+  executor.time_us = [](const Config& c) { return c.params[0] == 8 ? 400 : 4e6; };
+  executor.noise = 0.8;
+  EXPECT_EQ(winner().params[0], 8);
+}
+
 TEST_F(TuningRun, DropsAnIncumbentThatIsNowWrongEvenIfPinned) {
   request.incumbent = Result{.size = {4096}, .finalists = {{config(2, 32), 1}}, .pinned = true};
   EXPECT_EQ(winner(), config(2, 32));

@@ -19,6 +19,8 @@ constexpr std::size_t kLeastDisagreeing = 3;
 constexpr double kMostSpread = 0.75;
 constexpr double kLeastSpreadUs = 20;
 constexpr std::size_t kLeastSamples = 9;
+/// With fewer samples than that, the slower one's best must be this many times the faster's worst.
+constexpr double kClearGap = 3;
 
 /// The settings of params of the own source's trials with that outcome.
 std::set<Params> params_with(const Evaluator& evaluator, Outcome outcome) {
@@ -32,6 +34,15 @@ std::set<Params> params_with(const Evaluator& evaluator, Outcome outcome) {
 bool is_noisy(const Contender* contender) {
   const double noise = spread(contender->samples);
   return noise > kMostSpread && noise * winsorized_mean(contender->samples) > kLeastSpreadUs;
+}
+
+/// Whether the winner is ahead by more than noise could explain.
+bool outruns_noise(const Contender& winner, const Contender& baseline) {
+  if (baseline.samples.size() < kLeastSamples)
+    return std::ranges::min(baseline.samples) > kClearGap * std::ranges::max(winner.samples);
+  // The race has looked at its samples many times, so the usual margin is doubled.
+  const Advantage lead = advantage(winner.samples, baseline.samples);
+  return lead.surely_above(std::log1p(kMostSpread / 4) + lead.margin);
 }
 
 }  // namespace
@@ -84,7 +95,11 @@ std::optional<TimingDoubt> doubt_times(const std::vector<const Contender*>& rank
   for (const Contender* contender : ranked)
     times.insert(contender->samples.begin(), contender->samples.end());
   const Contender& winner = *ranked.front();
-  const bool many = ranked.size() > 1 && winner.samples.size() >= kLeastSamples;
+  // An incumbent can keep its place although it dropped out after a few rounds.
+  const bool many =
+      ranked.size() > 1 && std::ranges::any_of(ranked, [](const Contender* contender) {
+        return contender->samples.size() >= kLeastSamples;
+      });
   if (*times.rbegin() <= 10 * kNoTimeUs || (times.size() == 1 && many))
     return TimingDoubt{
         "the device's timer is dead: it gives every launch the same time. Update its driver",
@@ -92,8 +107,9 @@ std::optional<TimingDoubt> doubt_times(const std::vector<const Contender*>& rank
 
   const auto baseline =
       std::ranges::find(ranked, reference, [](const Contender* c) { return c->trial.config; });
-  if (!many || baseline == ranked.end() || !std::ranges::all_of(ranked, is_noisy) ||
-      advantage(winner.samples, (*baseline)->samples).surely_above(std::log1p(kMostSpread / 4)))
+  // The few samples of one that dropped out early can lie close together by chance.
+  const bool noisy = 2 * std::ranges::count_if(ranked, is_noisy) >= std::ssize(ranked);
+  if (!many || baseline == ranked.end() || !noisy || outruns_noise(winner, **baseline))
     return std::nullopt;
   return TimingDoubt{fmt::format(
       "the timer's noise, {:.0f}%, is too high to rank launches by. Tune again when the device is "

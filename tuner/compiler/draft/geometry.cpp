@@ -188,18 +188,24 @@ class GeometryReader {
     return false;
   }
 
-  /// Whether a loop covers only a neighbourhood: something that is no size ends it, or it starts as
-  /// far below 0 as it ends above.
+  /// Whether some loop starts as far below 0 as this scalar says.
+  [[nodiscard]] bool is_radius(const std::string& name) const {
+    return std::ranges::any_of(geometry_.accesses, [&](const Access& access) {
+      return std::ranges::any_of(access.conditions, [&](const Polynomial& condition) {
+        return (condition - Polynomial::symbol(name)).sole_symbol().starts_with(kCounterMark);
+      });
+    });
+  }
+
+  /// Whether a loop ends at a constant, a radius, or a macro that is no size.
   [[nodiscard]] bool is_short(const Access& access, const std::string& counter) const {
     return std::ranges::any_of(access.conditions, [&](const Polynomial& condition) {
-      const std::set<std::string> others = condition.with(counter, 0).symbols();
-      if (condition.factor_of(counter) == 1)
-        return others.size() == 1 && is_scalar(*others.begin()) &&
-               condition.factor_of(*others.begin()) == 1;
       return condition.factor_of(counter) == -1 &&
-             std::ranges::all_of(others, [&](const std::string& name) {
-               return kernel_.macros.contains(name) && !is_taken(name);
-             });
+             std::ranges::all_of(
+                 condition.with(counter, 0).symbols(), [&](const std::string& name) {
+                   return is_scalar(name) ? is_radius(name)
+                                          : kernel_.macros.contains(name) && !is_taken(name);
+                 });
     });
   }
 
@@ -293,6 +299,7 @@ class GeometryReader {
       }
     }
     for (const std::string& name : scalars_) {
+      if (is_radius(name)) continue;
       if (geometry_.proven.contains(name)) {
         variable_for(name, name);
       } else if (is_stride(name) || bounds_a_scalar(name) || sounds_like_extent(name)) {
