@@ -80,7 +80,7 @@ struct ShellWorker : ::testing::Test {
     std::filesystem::permissions(folder / "worker", std::filesystem::perms::owner_all);
     return {folder / "worker", folder / "cache"};
   }
-  void ask(const std::string& script) {
+  void ask(const std::string& script) const {
     WorkerProcess(running(script), "").ask(protocol::FindLoader{}, Seconds(60), {});
   }
 
